@@ -1,0 +1,186 @@
+package collection
+
+import (
+	"bytes"
+	"iter"
+)
+
+// Past either limit, a hash moves from packed bytes to a table.
+const (
+	maxPackedFields = 64
+	maxPackedBytes  = 4096
+)
+
+// Hash maps fields to values, and keeps fields in the order they were added.
+type Hash struct {
+	pairs packed // field, value, field, value...
+	count int    // of pairs
+	table *table // takes over from pairs in a large hash
+}
+
+// Len returns the number of fields.
+func (h *Hash) Len() int {
+	if h.table != nil {
+		return len(h.table.index)
+	}
+	return h.count
+}
+
+// Bytes estimates the hash's heap footprint.
+func (h *Hash) Bytes() int {
+	if h.table != nil {
+		return headerBytes + h.table.bytes()
+	}
+	return headerBytes + cap(h.pairs)
+}
+
+// Get returns field's value.
+func (h *Hash) Get(field []byte) (value []byte, ok bool) {
+	if h.table != nil {
+		return h.table.get(field)
+	}
+	value, end := h.find(field)
+	return value, end > 0
+}
+
+// find returns field's value and the offset of its end, or 0 if there is none.
+func (h *Hash) find(field []byte) (value []byte, end int) {
+	for rest := h.pairs; len(rest) > 0; {
+		var candidate []byte
+		candidate, rest = rest.next()
+		if value, rest = rest.next(); bytes.Equal(candidate, field) {
+			return value, len(h.pairs) - len(rest)
+		}
+	}
+	return nil, 0
+}
+
+// All visits the fields and their values, oldest first.
+func (h *Hash) All() iter.Seq2[[]byte, []byte] { return h.each }
+
+func (h *Hash) each(yield func(field, value []byte) bool) {
+	if h.table != nil {
+		h.table.each(yield)
+		return
+	}
+	h.pairs.eachPair(yield)
+}
+
+func (p packed) eachPair(yield func(field, value []byte) bool) {
+	for len(p) > 0 {
+		var field, value []byte
+		field, p = p.next()
+		if value, p = p.next(); !yield(field, value) {
+			return
+		}
+	}
+}
+
+// Set gives field a value, and reports whether the field is new.
+func (h *Hash) Set(j *Journal, field, value []byte) (added bool) {
+	if h.table != nil {
+		return h.table.set(j, field, value)
+	}
+	old, end := h.find(field)
+	offset, oldSize, count := len(h.pairs), 0, h.count+1
+	if end > 0 {
+		oldSize = pairSize(field, old)
+		offset, count = end-oldSize, h.count
+	}
+	size := pairSize(field, value)
+	if count > maxPackedFields || len(h.pairs)-oldSize+size > maxPackedBytes {
+		h.become(j, Hash{table: newTable(h)})
+		return h.table.set(j, field, value)
+	}
+	h.recordSplice(j, offset, oldSize, size)
+	appendPair(h.pairs.resize(offset, oldSize, size), field, value)
+	h.count = count
+	return end == 0
+}
+
+// Remove deletes field, and reports whether it was there.
+func (h *Hash) Remove(j *Journal, field []byte) bool {
+	if h.table != nil {
+		removed := h.table.remove(j, field)
+		if removed && h.table.sparse() {
+			h.compact(j)
+		}
+		return removed
+	}
+	value, end := h.find(field)
+	if end == 0 {
+		return false
+	}
+	size := pairSize(field, value)
+	h.recordSplice(j, end-size, size, 0)
+	h.pairs.resize(end-size, size, 0)
+	h.count--
+	return true
+}
+
+// compact rebuilds a table in the smallest form that leaves it room to grow.
+func (h *Hash) compact(j *Journal) {
+	if h.Len() > maxPackedFields/2 || h.table.textBytes > maxPackedBytes/2 {
+		h.become(j, Hash{table: newTable(h)})
+	} else {
+		h.become(j, Hash{pairs: h.AppendBinary(nil), count: h.Len()})
+	}
+}
+
+// become replaces h's storage. The old storage is left as it was, so undoing
+// this only has to put it back.
+func (h *Hash) become(j *Journal, next Hash) {
+	if j != nil {
+		old := *h
+		j.Add(func() { *h = old })
+	}
+	*h = next
+}
+
+// recordSplice records that the pair at offset, of oldSize bytes, is about to
+// become one of size bytes. A size of 0 stands for no pair.
+func (h *Hash) recordSplice(j *Journal, offset, oldSize, size int) {
+	if j != nil {
+		j.record(h, offset, size)
+		j.removed = append(j.removed, h.pairs[offset:offset+oldSize]...)
+	}
+}
+
+func (h *Hash) undo(offset, size int, removed []byte) {
+	h.pairs.replace(offset, size, removed)
+	h.count += min(len(removed), 1) - min(size, 1)
+}
+
+func pairSize(field, value []byte) int {
+	return packedSize(len(field)) + packedSize(len(value))
+}
+
+func appendPair(dst, field, value []byte) []byte {
+	return appendElement(appendElement(dst, nil, field), nil, value)
+}
+
+// AppendBinary appends the disk form: oldest first, each field and then its
+// value, both as a uvarint length and the bytes.
+func (h *Hash) AppendBinary(dst []byte) []byte {
+	if h.table == nil {
+		return append(dst, h.pairs...)
+	}
+	for field, value := range h.table.each {
+		dst = appendPair(dst, field, value)
+	}
+	return dst
+}
+
+// DecodeHash reads all of data, as written by AppendBinary.
+func DecodeHash(data []byte) (*Hash, error) {
+	if count, err := packed(data).validate(); err != nil || count%2 != 0 {
+		return nil, ErrCorrupt
+	}
+	h := new(Hash)
+	for field, value := range packed(data).eachPair {
+		if !h.Set(nil, field, value) {
+			return nil, ErrCorrupt
+		}
+	}
+	return h, nil
+}

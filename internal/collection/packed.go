@@ -1,0 +1,97 @@
+package collection
+
+import (
+	"encoding/binary"
+	"errors"
+	"math/bits"
+	"slices"
+	"unsafe"
+)
+
+// packed is a run of elements, each a uvarint length and then that many bytes.
+// It is the form of small collections in memory and of all of them on disk.
+type packed []byte
+
+// ErrCorrupt reports bytes that no AppendBinary method could have written.
+var ErrCorrupt = errors.New("malformed collection")
+
+// next splits off the first element.
+func (p packed) next() (element []byte, rest packed) {
+	length, start := int(p[0]), 1
+	if length >= 0x80 {
+		length, start = p.longLength()
+	}
+	return p[start:][:length:length], p[start+length:]
+}
+
+func (p packed) longLength() (length, width int) {
+	n, width := binary.Uvarint(p)
+	return int(n), width
+}
+
+// skip returns what follows the first n elements.
+func (p packed) skip(n int) packed {
+	for range n {
+		_, p = p.next()
+	}
+	return p
+}
+
+// validate counts the elements of untrusted bytes, after which next is safe.
+func (p packed) validate() (count int, err error) {
+	for ; len(p) > 0; count++ {
+		length, width := binary.Uvarint(p)
+		if width <= 0 || length > uint64(len(p)-width) || packedSize(int(length)) != width+int(length) {
+			return 0, ErrCorrupt
+		}
+		p = p[width+int(length):]
+	}
+	return count, nil
+}
+
+// resize turns the old bytes at offset into a gap of size bytes, and returns
+// the gap as an empty slice to append to. Capacity follows length both ways.
+func (p *packed) resize(offset, old, size int) []byte {
+	from := *p
+	length := len(from) - old + size
+	if length > cap(from) || length < cap(from)/3 {
+		*p = append(slices.Grow(packed(nil), length+min(length/4, maxLeafBytes)), from[:offset]...)
+	} else if old == size {
+		return from[offset:offset]
+	}
+	*p = (*p)[:length]
+	copy((*p)[offset+size:], from[offset+old:])
+	return (*p)[offset:offset]
+}
+
+// replace puts with in the place of the old bytes at offset.
+func (p *packed) replace(offset, old int, with []byte) {
+	copy(p.resize(offset, old, len(with))[:len(with)], with)
+}
+
+// packedSize is the room that an element of this length takes.
+func packedSize(length int) int {
+	return (bits.Len(uint(length)|1)+6)/7 + length
+}
+
+// appendElement appends one element, made of head followed by tail.
+func appendElement(dst, head, tail []byte) []byte {
+	dst = binary.AppendUvarint(dst, uint64(len(head)+len(tail)))
+	return append(append(dst, head...), tail...)
+}
+
+// view lends a string's bytes to a reader.
+func view(s string) []byte {
+	return unsafe.Slice(unsafe.StringData(s), len(s))
+}
+
+// Estimates for Bytes, which TestBytesIsHonest holds against the real heap.
+const (
+	headerBytes  = 48 // a Hash, Set, List or SortedSet itself
+	mapSlotBytes = 44 // a string key and an 8-byte value, at a map's average load
+)
+
+// stringBytes estimates the allocation behind a string.
+func stringBytes(length int) int {
+	return (length + length/16 + 7) &^ 7
+}

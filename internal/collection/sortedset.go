@@ -1,0 +1,242 @@
+package collection
+
+import (
+	"bytes"
+	"encoding/binary"
+	"iter"
+	"math"
+)
+
+// maxUnindexed is the size up to which a sorted set finds a member by scanning.
+const maxUnindexed = 96
+
+// SortedSet holds distinct members in order of score, then of their bytes. A
+// member's position is its rank. Scores are never NaN, and -0 is stored as 0.
+type SortedSet struct {
+	entries tree // each a sortKey, then the member
+	index   *scoreIndex
+}
+
+type scoreIndex struct {
+	keys        map[string]sortKey
+	peak        int // a map keeps the room of its greatest size
+	memberBytes int
+}
+
+// sortKey is a score, mapped so that integer order is numeric order.
+type sortKey uint64
+
+const sortKeyBytes = 8
+
+func keyOf(score float64) sortKey {
+	if score < 0 {
+		return sortKey(^math.Float64bits(score))
+	}
+	return sortKey(math.Float64bits(score) | 1<<63)
+}
+
+func (k sortKey) score() float64 {
+	if k>>63 == 0 {
+		return math.Float64frombits(uint64(^k))
+	}
+	return math.Float64frombits(uint64(k) &^ (1 << 63))
+}
+
+func splitEntry(entry []byte) (key sortKey, member []byte) {
+	return sortKey(binary.BigEndian.Uint64(entry)), entry[sortKeyBytes:]
+}
+
+// Len returns the number of members.
+func (z *SortedSet) Len() int { return z.entries.count }
+
+// Bytes estimates the set's heap footprint.
+func (z *SortedSet) Bytes() int {
+	n := headerBytes + z.entries.bytes()
+	if z.index != nil {
+		n += z.index.peak*mapSlotBytes + z.index.memberBytes
+	}
+	return n
+}
+
+// Score returns member's score.
+func (z *SortedSet) Score(member []byte) (score float64, ok bool) {
+	key, ok := z.find(member)
+	if !ok {
+		return 0, false
+	}
+	return key.score(), true
+}
+
+func (z *SortedSet) find(member []byte) (key sortKey, ok bool) {
+	if z.index != nil {
+		key, ok = z.index.keys[string(member)]
+		return key, ok
+	}
+	z.entries.runs(0, z.Len(), false, func(run packed) bool {
+		for len(run) > 0 && !ok {
+			var entry, candidate []byte
+			entry, run = run.next()
+			key, candidate = splitEntry(entry)
+			ok = bytes.Equal(candidate, member)
+		}
+		return !ok
+	})
+	return key, ok
+}
+
+// Rank returns member's position and score.
+func (z *SortedSet) Rank(member []byte) (rank int, score float64, ok bool) {
+	key, ok := z.find(member)
+	if !ok {
+		return 0, 0, false
+	}
+	return z.position(key, member), key.score(), true
+}
+
+// position returns where this entry is, or would go.
+func (z *SortedSet) position(key sortKey, member []byte) int {
+	return z.entries.search(func(entry []byte) bool {
+		k, m := splitEntry(entry)
+		return k > key || k == key && bytes.Compare(m, member) >= 0
+	})
+}
+
+// CountBelow returns how many members score under score, or with orEqual no
+// more than it. That is also the position of the first member that does not.
+func (z *SortedSet) CountBelow(score float64, orEqual bool) int {
+	key := keyOf(score)
+	if orEqual {
+		key++
+	}
+	return z.entries.search(func(entry []byte) bool { return sortKey(binary.BigEndian.Uint64(entry)) >= key })
+}
+
+// CountBefore is CountBelow by members' bytes, for a set whose scores are all
+// the same.
+func (z *SortedSet) CountBefore(member []byte, orEqual bool) int {
+	return z.entries.search(func(entry []byte) bool {
+		order := bytes.Compare(entry[sortKeyBytes:], member)
+		return order > 0 || order == 0 && !orEqual
+	})
+}
+
+// Range visits the members ranked in [from, to), with their scores; with
+// reverse, the last comes first.
+func (z *SortedSet) Range(from, to int, reverse bool) iter.Seq2[[]byte, float64] {
+	return func(yield func([]byte, float64) bool) {
+		z.entries.each(from, to, reverse, func(entry []byte) bool {
+			key, member := splitEntry(entry)
+			return yield(member, key.score())
+		})
+	}
+}
+
+// Set gives member a score, and reports whether the member is new.
+func (z *SortedSet) Set(j *Journal, member []byte, score float64) (added bool) {
+	key := keyOf(score)
+	old, found := z.find(member)
+	if found {
+		if old == key {
+			return false
+		}
+		rank := z.position(old, member)
+		z.RemoveRange(j, rank, rank+1)
+	}
+	rank := z.position(key, member)
+	j.record(z, rank, 1)
+	z.insert(rank, key, member)
+	return !found
+}
+
+func (z *SortedSet) insert(rank int, key sortKey, member []byte) {
+	var head [sortKeyBytes]byte
+	binary.BigEndian.PutUint64(head[:], uint64(key))
+	z.entries.insert(rank, head[:], member)
+	if z.index != nil {
+		z.index.add(key, member)
+	} else if z.Len() > maxUnindexed {
+		z.reindex()
+	}
+}
+
+// Remove deletes member, and reports whether it was there.
+func (z *SortedSet) Remove(j *Journal, member []byte) bool {
+	rank, _, ok := z.Rank(member)
+	if ok {
+		z.RemoveRange(j, rank, rank+1)
+	}
+	return ok
+}
+
+// RemoveRange deletes the members ranked in [from, to).
+func (z *SortedSet) RemoveRange(j *Journal, from, to int) {
+	if from >= to {
+		return
+	}
+	shrink := z.index != nil && z.Len()-(to-from) < z.index.peak/3
+	if z.index != nil && !shrink {
+		for member := range z.Range(from, to, false) {
+			delete(z.index.keys, string(member))
+			z.index.memberBytes -= stringBytes(len(member))
+		}
+	}
+	z.entries.removeRecorded(j, z, from, to)
+	if shrink {
+		z.reindex()
+	}
+}
+
+func (z *SortedSet) reindex() {
+	if z.index = nil; z.Len() <= maxUnindexed {
+		return
+	}
+	z.index = &scoreIndex{keys: make(map[string]sortKey, z.Len())}
+	z.entries.each(0, z.Len(), false, func(entry []byte) bool {
+		z.index.add(splitEntry(entry))
+		return true
+	})
+}
+
+func (x *scoreIndex) add(key sortKey, member []byte) {
+	x.keys[string(member)] = key
+	x.peak = max(x.peak, len(x.keys))
+	x.memberBytes += stringBytes(len(member))
+}
+
+func (z *SortedSet) undo(at, added int, removed []byte) {
+	z.RemoveRange(nil, at, at+added)
+	for rest := packed(removed); len(rest) > 0; at++ {
+		var entry []byte
+		entry, rest = rest.next()
+		key, member := splitEntry(entry)
+		z.insert(at, key, member)
+	}
+}
+
+// AppendBinary appends the disk form: in rank order, each entry as a uvarint
+// length (8 more than the member's), its score, and the member. The score is
+// a big-endian IEEE 754 double with the sign bit set if it was clear, and
+// otherwise with every bit flipped, so that entries sort as bytes.
+func (z *SortedSet) AppendBinary(dst []byte) []byte {
+	return z.entries.appendRange(dst, 0, z.Len())
+}
+
+// DecodeSortedSet reads all of data, as written by AppendBinary.
+func DecodeSortedSet(data []byte) (*SortedSet, error) {
+	if _, err := packed(data).validate(); err != nil {
+		return nil, err
+	}
+	z := new(SortedSet)
+	var entry, previous []byte
+	for rest := packed(data); len(rest) > 0; previous = entry {
+		if entry, rest = rest.next(); len(entry) < sortKeyBytes || bytes.Compare(previous, entry) >= 0 {
+			return nil, ErrCorrupt
+		}
+		key, member := splitEntry(entry)
+		if _, repeated := z.find(member); repeated || math.IsNaN(key.score()) || keyOf(key.score()) != key {
+			return nil, ErrCorrupt
+		}
+		z.insert(z.Len(), key, member)
+	}
+	return z, nil
+}
