@@ -1,0 +1,166 @@
+package harness
+
+import (
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strconv"
+	"strings"
+	"syscall"
+	"testing"
+	"time"
+
+	"github.com/sluice/sluice/e2e/wire"
+)
+
+// patience bounds a start or a stop, on a machine busy with other tests.
+const patience = 60 * time.Second
+
+// Server is a Sluice or Redis process. It is killed when its test ends, and
+// its log is printed if the test failed.
+type Server struct {
+	Addr string // 127.0.0.1:Port
+	Port int
+	Dir  string // the working directory, which outlives a restart
+
+	t       testing.TB
+	program string
+	args    []string
+	logPath string
+	cmd     *exec.Cmd
+	exited  chan struct{}
+}
+
+// Sluice starts sluice with the given flags and waits until it answers.
+func Sluice(t testing.TB, flags ...string) *Server {
+	t.Helper()
+	return start(t, Binary(t), flags)
+}
+
+// Redis starts redis-server with the given flags and waits until it answers.
+func Redis(t testing.TB, flags ...string) *Server {
+	t.Helper()
+	return start(t, Tool(t, "redis/bin/redis-server"), append([]string{"--bind", "127.0.0.1", "--save", ""}, flags...))
+}
+
+// Subject starts the server under test: Sluice, or Redis when the tests are
+// run with -redis.
+func Subject(t testing.TB) *Server {
+	t.Helper()
+	if *onRedis {
+		return Redis(t)
+	}
+	return Sluice(t)
+}
+
+func start(t testing.TB, program string, flags []string) *Server {
+	t.Helper()
+	port := ReservePort(t)
+	s := &Server{
+		Addr: loopback(port), Port: port, Dir: t.TempDir(),
+		t:       t,
+		program: program,
+		args:    append([]string{"--port", strconv.Itoa(port)}, flags...),
+		logPath: filepath.Join(t.TempDir(), "log"),
+	}
+	t.Cleanup(func() {
+		if s.cmd != nil {
+			s.Kill()
+		}
+		if t.Failed() {
+			t.Logf("log of %s:\n%s", s, s.Log())
+		}
+	})
+	s.Start()
+	return s
+}
+
+func (s *Server) String() string {
+	return filepath.Base(s.program) + " on " + s.Addr
+}
+
+// Start runs the server again after Stop or Kill, on the same port and directory.
+func (s *Server) Start() {
+	s.t.Helper()
+	log, err := os.OpenFile(s.logPath, os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o600)
+	if err != nil {
+		s.t.Fatal(err)
+	}
+	defer func() { _ = log.Close() }()
+
+	cmd, exited := Command(s.t, s.program, s.args...), make(chan struct{})
+	cmd.Dir, cmd.Stdout, cmd.Stderr = s.Dir, log, log
+	if err := cmd.Start(); err != nil {
+		s.t.Fatal(err)
+	}
+	go func() {
+		_ = cmd.Wait() // the outcome is in cmd.ProcessState
+		close(exited)
+	}()
+	s.cmd, s.exited = cmd, exited
+
+	for deadline := time.After(patience); !s.answers(); {
+		select {
+		case <-exited:
+			s.t.Fatalf("%s ended before it answered: %s", s, cmd.ProcessState)
+		case <-deadline:
+			s.t.Fatalf("%s did not answer within %s", s, patience)
+		case <-time.After(10 * time.Millisecond):
+		}
+	}
+}
+
+// answers counts a refusal such as NOAUTH as an answer.
+func (s *Server) answers() bool {
+	conn, err := wire.Dial(s.Addr)
+	if err != nil {
+		return false
+	}
+	defer func() { _ = conn.Close() }()
+	reply, err := conn.Do("PING")
+	return err == nil && !strings.HasPrefix(reply.Text, "LOADING")
+}
+
+// Terminate sends SIGTERM and returns at once.
+func (s *Server) Terminate() {
+	s.t.Helper()
+	if err := s.cmd.Process.Signal(syscall.SIGTERM); err != nil {
+		s.t.Fatalf("signalling %s: %v", s, err)
+	}
+}
+
+// Wait fails the test unless the server exits with status 0.
+func (s *Server) Wait() {
+	s.t.Helper()
+	select {
+	case <-s.exited:
+	case <-time.After(patience):
+		s.t.Fatalf("%s did not end within %s", s, patience)
+	}
+	if !s.cmd.ProcessState.Success() {
+		s.t.Fatalf("%s ended with %s", s, s.cmd.ProcessState)
+	}
+}
+
+// Stop ends the server cleanly.
+func (s *Server) Stop() {
+	s.t.Helper()
+	s.Terminate()
+	s.Wait()
+}
+
+// Kill ends the server as a crash would.
+func (s *Server) Kill() {
+	_ = s.cmd.Process.Kill() // fails only if it has already ended
+	<-s.exited
+}
+
+// Log returns all that the server has printed, over all its runs.
+func (s *Server) Log() string {
+	s.t.Helper()
+	log, err := os.ReadFile(s.logPath)
+	if err != nil {
+		s.t.Fatal(err)
+	}
+	return string(log)
+}
