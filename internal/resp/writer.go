@@ -1,0 +1,119 @@
+package resp
+
+import (
+	"strconv"
+
+	"github.com/tidwall/redcon"
+
+	"github.com/sluice/sluice/internal/num"
+)
+
+// MaxReply is the most that a Writer holds. Past it, values are dropped and
+// Overflowed is true.
+const MaxReply = 256 << 20
+
+// Writer is a Reply that encodes into a buffer. The zero value speaks RESP2.
+type Writer struct {
+	buf   []byte
+	resp3 bool
+}
+
+// UseRESP3 chooses the protocol for what is written next.
+func (w *Writer) UseRESP3(on bool) { w.resp3 = on }
+
+// Bytes returns what has been written.
+func (w *Writer) Bytes() []byte { return w.buf }
+
+// Len returns the length of what has been written.
+func (w *Writer) Len() int { return len(w.buf) }
+
+// Truncate takes back all but the first n bytes.
+func (w *Writer) Truncate(n int) { w.buf = w.buf[:n] }
+
+// Reset empties the writer, and frees its buffer if that has grown large.
+func (w *Writer) Reset() {
+	if w.buf = w.buf[:0]; cap(w.buf) > 1<<20 {
+		w.buf = nil
+	}
+}
+
+// Overflowed reports whether the contents are incomplete, being over MaxReply.
+func (w *Writer) Overflowed() bool { return len(w.buf) > MaxReply }
+
+func (w *Writer) RESP3() bool        { return w.resp3 }
+func (w *Writer) Status(text string) { w.buf = redcon.AppendString(w.buf, text) }
+func (w *Writer) Error(text string)  { w.buf = redcon.AppendError(w.buf, text) }
+func (w *Writer) Int(n int64)        { w.buf = redcon.AppendInt(w.buf, n) }
+func (w *Writer) Array(n int)        { w.buf = redcon.AppendArray(w.buf, n) }
+func (w *Writer) Set(n int)          { w.aggregate('~', n, n) }
+func (w *Writer) Map(pairs int)      { w.aggregate('%', pairs, 2*pairs) }
+
+// Push starts a message that no command asked for.
+func (w *Writer) Push(n int) { w.aggregate('>', n, n) }
+
+func (w *Writer) Ints(ns []int64) {
+	buf := w.buf
+	for _, n := range ns {
+		buf = redcon.AppendInt(buf, n)
+	}
+	w.buf = buf
+}
+
+func (w *Writer) Bulk(b []byte) {
+	if !w.Overflowed() {
+		w.buf = redcon.AppendBulk(w.buf, b)
+	}
+}
+
+func (w *Writer) BulkString(s string) {
+	if !w.Overflowed() {
+		w.buf = redcon.AppendBulkString(w.buf, s)
+	}
+}
+
+func (w *Writer) Verbatim(text string) {
+	if !w.resp3 {
+		w.BulkString(text)
+	} else if !w.Overflowed() {
+		w.header('=', len("txt:")+len(text))
+		w.buf = append(append(append(w.buf, "txt:"...), text...), "\r\n"...)
+	}
+}
+
+func (w *Writer) Double(f float64) {
+	var digits [32]byte
+	if text := num.AppendDouble(digits[:0], f); !w.resp3 {
+		w.Bulk(text)
+	} else if !w.Overflowed() {
+		w.buf = append(append(append(w.buf, ','), text...), "\r\n"...)
+	}
+}
+
+func (w *Writer) Null() {
+	if w.resp3 {
+		w.buf = append(w.buf, "_\r\n"...)
+	} else {
+		w.buf = redcon.AppendNull(w.buf)
+	}
+}
+
+func (w *Writer) NullArray() {
+	if w.resp3 {
+		w.Null()
+	} else {
+		w.Array(-1)
+	}
+}
+
+// aggregate starts a RESP3 type that in RESP2 is a flat array.
+func (w *Writer) aggregate(kind byte, n, flat int) {
+	if w.resp3 {
+		w.header(kind, n)
+	} else {
+		w.Array(flat)
+	}
+}
+
+func (w *Writer) header(kind byte, n int) {
+	w.buf = append(strconv.AppendInt(append(w.buf, kind), int64(n), 10), "\r\n"...)
+}
