@@ -1,0 +1,137 @@
+// Package binary tests the sluice program from outside: its flags, messages
+// and signals.
+package binary
+
+import (
+	"errors"
+	"io"
+	"os/exec"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+	"testing"
+
+	"github.com/sluice/sluice/e2e/harness"
+)
+
+func TestMain(m *testing.M) { harness.Main(m) }
+
+// run waits for a program, and returns all that it printed and its exit status.
+func run(t *testing.T, program string, args ...string) (output string, status int) {
+	t.Helper()
+	cmd := harness.Command(t, program, args...)
+	cmd.Dir = t.TempDir()
+	out, err := cmd.CombinedOutput()
+	if _, exited := errors.AsType[*exec.ExitError](err); err != nil && !exited {
+		t.Fatal(err)
+	}
+	return string(out), cmd.ProcessState.ExitCode()
+}
+
+func expectMentions(t *testing.T, output string, phrases ...string) {
+	t.Helper()
+	for _, phrase := range phrases {
+		if !strings.Contains(output, phrase) {
+			t.Errorf("%q is missing from:\n%s", phrase, output)
+		}
+	}
+}
+
+func TestFirstCommandFromRedisCLI(t *testing.T) {
+	t.Parallel()
+	server := harness.Sluice(t)
+	port := strconv.Itoa(server.Port)
+	output, _ := run(t, harness.Tool(t, "redis/bin/redis-cli"), "-p", port, "CL.THROTTLE", "user123", "15", "30", "60")
+	if want := "0\n16\n15\n-1\n2\n"; output != want {
+		t.Errorf("got %q, want %q", output, want)
+	}
+	server.Stop()
+	expectMentions(t, server.Log(), "redis-cli", port)
+}
+
+func TestHelp(t *testing.T) {
+	t.Parallel()
+	output, status := run(t, harness.Binary(t), "--help")
+	if status != 0 {
+		t.Errorf("exit status %d, want 0", status)
+	}
+	expectMentions(t, output, "--bind", "--port", "--dir", "--persist", "--maxmemory", "--password", "SLUICE_")
+}
+
+func TestVersion(t *testing.T) {
+	t.Parallel()
+	output, status := run(t, harness.Binary(t), "--version")
+	if status != 0 || !regexp.MustCompile(`(?i)^sluice \S.*\n$`).MatchString(output) {
+		t.Errorf("exit status %d and %q, want 0 and one line with the name and version", status, output)
+	}
+}
+
+func TestRefusedStartNamesTheFlag(t *testing.T) {
+	t.Parallel()
+	free, taken := strconv.Itoa(harness.ReservePort(t)), strconv.Itoa(harness.Redis(t).Port)
+	for name, c := range map[string]struct {
+		args    []string
+		mention string
+	}{
+		"taken port":    {[]string{"--port", taken}, "--port"},
+		"not a port":    {[]string{"--port", "many"}, "--port"},
+		"unknown flag":  {[]string{"--port", free, "--colour"}, "--colour"},
+		"unknown value": {[]string{"--port", free, "--persist", "sometimes"}, "--persist"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			output, status := run(t, harness.Binary(t), c.args...)
+			if status == 0 {
+				t.Error("exit status 0, want a failure")
+			}
+			expectMentions(t, output, c.mention)
+		})
+	}
+}
+
+// The replies are far more than the sockets hold, and the client reads the
+// first alone before the signal, so the rest are in flight when it arrives.
+func TestSIGTERMDrainsReplies(t *testing.T) {
+	t.Parallel()
+	const requests = 200
+	value := strings.Repeat("v", 100_000)
+	server := harness.Sluice(t)
+	harness.Dial(t, server.Addr).Expect("+OK", "SET", "k", value) // then idle, which must not hold up the exit
+
+	conn := harness.Dial(t, server.Addr).Conn
+	if err := conn.Send(slices.Repeat([][]string{{"GET", "k"}}, requests)...); err != nil {
+		t.Fatal(err)
+	}
+	for i := range requests {
+		if reply, err := conn.Receive(); err != nil || reply.Text != value {
+			t.Fatalf("reply %d of %d has %d bytes: %v", i+1, requests, len(reply.Text), err)
+		}
+		if i == 0 {
+			server.Terminate()
+		}
+	}
+	if _, err := conn.Receive(); !errors.Is(err, io.EOF) {
+		t.Errorf("after the last reply: %v, want EOF", err)
+	}
+	server.Wait()
+}
+
+func TestCountsSurviveARestart(t *testing.T) {
+	t.Parallel()
+	for persist, end := range map[string]func(*harness.Server){
+		"everysec": (*harness.Server).Stop,
+		"always":   (*harness.Server).Kill,
+	} {
+		t.Run(persist, func(t *testing.T) {
+			server := harness.Sluice(t, "--persist", persist)
+			for _, want := range []string{"2", "1", "0"} {
+				reply := harness.Dial(t, server.Addr).Do("TB.CHECK", "k", "3", "30d")
+				if got := reply.Texts(); len(got) != 5 || got[2] != want {
+					t.Fatalf("got %s, want %s remaining", reply, want)
+				}
+				end(server)
+				server.Start()
+			}
+		})
+	}
+}
