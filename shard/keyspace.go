@@ -83,6 +83,9 @@ func (ks *Keyspace) Locate(key *Key, db uint8, name []byte) {
 // Shard returns the index of the key's shard.
 func (k *Key) Shard() int { return int(k.shard) }
 
+// Equal reports whether the two are the same key.
+func (k *Key) Equal(other *Key) bool { return k.DB == other.DB && string(k.Name) == string(other.Name) }
+
 // hash is seeded for each process, so that chosen keys cannot collide.
 func (ks *Keyspace) hash(db uint8, name []byte) uint64 {
 	return maphash.Bytes(ks.seed, name) + uint64(db)*0x9E3779B97F4A7C15

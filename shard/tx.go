@@ -95,6 +95,16 @@ func (tx *Tx) Holds(index int) bool {
 	return len(tx.held) > 1 && tx.holds.has(index)
 }
 
+// HoldsAll reports whether the transaction holds every shard.
+func (tx *Tx) HoldsAll() bool { return len(tx.held) == Count }
+
+// AddHeld adds the shards that the transaction holds to a set.
+func (tx *Tx) AddHeld(set *Shards) {
+	for _, s := range tx.held {
+		set.Add(s.index)
+	}
+}
+
 // TryAlso adds a shard to those held, if that needs no wait. If it fails the
 // caller must roll back and start again with the larger set.
 func (tx *Tx) TryAlso(index int) bool {

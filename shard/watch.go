@@ -41,16 +41,15 @@ func (tx *Tx) Disturbed(w *Watch) bool {
 	return w.counter.writes != w.writes || w.existed && !tx.Open(&w.Key).Exists()
 }
 
-// Unwatch ends a watch. The transaction must hold its shard, or none.
+// Unwatch ends a watch. The transaction must hold its shard.
 func (tx *Tx) Unwatch(w *Watch) {
-	tx.visit(w.Key.Shard(), func(s *shard) {
-		if w.counter.watchers--; w.counter.watchers == 0 {
-			delete(s.watched, w.Key.hash)
-		}
-		if len(s.watched) == 0 {
-			s.watched = nil
-		}
-	})
+	s := &tx.ks.shards[w.Key.shard]
+	if w.counter.watchers--; w.counter.watchers == 0 {
+		delete(s.watched, w.Key.hash)
+	}
+	if len(s.watched) == 0 {
+		s.watched = nil
+	}
 }
 
 // announce counts a write to the key with this hash.

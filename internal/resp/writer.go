@@ -27,8 +27,8 @@ func (w *Writer) Bytes() []byte { return w.buf }
 // Len returns the length of what has been written.
 func (w *Writer) Len() int { return len(w.buf) }
 
-// Truncate takes back all but the first n bytes.
-func (w *Writer) Truncate(n int) { w.buf = w.buf[:n] }
+// Delete takes back the bytes from start up to end.
+func (w *Writer) Delete(start, end int) { w.buf = append(w.buf[:start], w.buf[end:]...) }
 
 // Reset empties the writer, and frees its buffer if that has grown large.
 func (w *Writer) Reset() {

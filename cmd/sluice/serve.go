@@ -1,0 +1,114 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"log/slog"
+	"net"
+	"os"
+	"os/signal"
+	"runtime/debug"
+	"strconv"
+	"syscall"
+
+	"github.com/sluice/sluice/internal/clock"
+	"github.com/sluice/sluice/server"
+	"github.com/sluice/sluice/shard"
+	"github.com/sluice/sluice/shard/disk"
+)
+
+func serve(ctx context.Context, o *options) (err error) {
+	signal.Ignore(syscall.SIGHUP, syscall.SIGPIPE) // a lost terminal or log reader must not stop the limiter
+	if os.Getenv("GOGC") == "" {
+		debug.SetGCPercent(shard.GCPercent)
+	}
+	log := slog.New(slog.NewTextHandler(os.Stderr, &slog.HandlerOptions{Level: o.logLevel}))
+	config := server.Config{
+		Keyspace:   shard.New(o.maxMemory),
+		Now:        clock.New().Now,
+		Log:        log,
+		Version:    version(),
+		MaxClients: min(o.maxClients, spareDescriptors()),
+	}
+	if config.Passwords, err = o.passwords(log); err != nil {
+		return err
+	}
+	if config.TLS, err = o.tlsConfig(log); err != nil {
+		return err
+	}
+	// Listening comes before loading, so that clients wait rather than fail.
+	listener, err := o.listen(config.Passwords != nil)
+	if err != nil {
+		return err
+	}
+	if config.Disk, err = o.openDisk(config); err != nil {
+		return err
+	}
+
+	log.Info("Sluice is ready", "version", config.Version, "address", listener.Addr(), "keys", keyCount(config.Keyspace),
+		"persist", o.persist, "maxmemory", o.maxMemory, "try", example(listener.Addr().(*net.TCPAddr), config))
+	server.New(config).Serve(ctx, listener)
+	if config.Disk != nil {
+		if err := config.Disk.Close(); err != nil {
+			return fmt.Errorf("the latest counts were not saved: %w", err)
+		}
+	}
+	log.Info("Sluice has stopped")
+	return nil
+}
+
+func (o *options) listen(hasPassword bool) (net.Listener, error) {
+	address, err := net.ResolveTCPAddr("tcp", net.JoinHostPort(o.bind, strconv.Itoa(int(o.port))))
+	if err != nil {
+		return nil, usagef("--bind: %w", err)
+	}
+	if !address.IP.IsLoopback() && !hasPassword && !o.noPassword {
+		return nil, usagef("--bind %q lets other machines read and reset every limit. Set --password-file (or --password), or pass --no-password if the network is trusted", o.bind)
+	}
+	listener, err := net.ListenTCP("tcp", address)
+	if err != nil {
+		return nil, fmt.Errorf("%w; choose another --port or --bind", err)
+	}
+	return listener, nil
+}
+
+// openDisk returns nil if nothing is to be saved.
+func (o *options) openDisk(config server.Config) (*disk.Store, error) {
+	if o.persist == "off" {
+		return nil, nil
+	}
+	mode := disk.EverySecond
+	if o.persist == disk.Always.String() {
+		mode = disk.Always
+	}
+	store, err := disk.Open(disk.Config{Dir: o.dir, Mode: mode, Keyspace: config.Keyspace, Now: config.Now, Log: config.Log})
+	if err != nil {
+		return nil, fmt.Errorf("--dir: %w", err)
+	}
+	return store, nil
+}
+
+func keyCount(keyspace *shard.Keyspace) (keys int64) {
+	for db := range uint8(shard.Databases) {
+		keys += keyspace.Size(db)
+	}
+	return keys
+}
+
+// example returns a command that reaches this server.
+func example(address *net.TCPAddr, config server.Config) string {
+	command := "redis-cli"
+	if !address.IP.IsUnspecified() && address.IP.String() != "127.0.0.1" {
+		command += " -h " + address.IP.String()
+	}
+	if address.Port != 6379 {
+		command += " -p " + strconv.Itoa(address.Port)
+	}
+	if config.TLS != nil {
+		command += " --tls"
+	}
+	if config.Passwords != nil {
+		command += " --askpass"
+	}
+	return command + " CL.THROTTLE user123 15 30 60"
+}

@@ -1,0 +1,157 @@
+package server
+
+import (
+	"crypto/tls"
+	"errors"
+	"net"
+	"os"
+	"runtime/debug"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/sluice/sluice/internal/resp"
+	"github.com/sluice/sluice/shard"
+)
+
+// shrinkInterval is how long a connection keeps a read buffer that has grown.
+const shrinkInterval = 2 * time.Second
+
+// conn is one client. It holds only what must last between requests; the rest
+// is borrowed from an executor, so that an idle connection costs little.
+type conn struct {
+	server *Server
+	id     int64
+	socket *socket
+	stream net.Conn // the socket, or TLS over it
+	in     inbox
+	parser resp.Parser
+	opened int64
+
+	deadline time.Time // of reads
+	lastRead int64
+	stopped  atomic.Bool // no more is read
+	closing  bool        // no more is run
+
+	db       uint8
+	resp3    bool
+	stranger bool // has yet to give the password
+	multi    *multi
+	watches  []*shard.Watch
+	channels map[string]struct{}
+
+	stats stats
+	mu    sync.Mutex // for other connections' CLIENT LIST
+	label clientLabel
+}
+
+func newConn(s *Server, id int64, raw net.Conn) *conn {
+	c := &conn{server: s, id: id, socket: newSocket(raw, &s.buffers), opened: s.Now().Mono}
+	c.in.buffers, c.stream = &s.buffers, c.socket
+	if s.TLS != nil {
+		c.stream = tls.Server(c.socket, s.TLS)
+	}
+	c.setStranger(s.Passwords != nil)
+	return c
+}
+
+func (c *conn) setStranger(stranger bool) {
+	if c.stranger, c.parser.Limits = stranger, requestLimits; stranger {
+		c.parser.Limits = strangerLimits
+		c.setDeadline(time.Now().Add(authTimeout))
+	} else {
+		c.setDeadline(time.Time{})
+	}
+}
+
+// serve is the connection's goroutine.
+func (c *conn) serve() {
+	defer c.close()
+	if secure, ok := c.stream.(*tls.Conn); ok && !c.handshake(secure) {
+		return
+	}
+	for !c.closing && c.read() {
+		c.withExecutor((*executor).answer)
+	}
+}
+
+func (c *conn) handshake(secure *tls.Conn) bool {
+	c.setDeadline(time.Now().Add(authTimeout))
+	if err := secure.Handshake(); err != nil {
+		c.server.Log.Debug("TLS handshake failed", "client", c.socket.RemoteAddr(), "error", err)
+		return false
+	}
+	if !c.stranger {
+		c.setDeadline(time.Time{})
+	}
+	return true
+}
+
+// read waits for more input, and reports whether any came.
+func (c *conn) read() bool {
+	for {
+		space := c.in.space()
+		if space == nil {
+			c.withExecutor(func(x *executor) { x.hangUp("ERR request refused: " + errBuffersFull.Error()) })
+			return false
+		}
+		if !c.in.isIdleSize() && c.deadline.IsZero() {
+			c.setDeadline(time.Now().Add(shrinkInterval))
+		}
+		if c.stopped.Load() {
+			return false
+		}
+		n, err := c.stream.Read(space)
+		if c.in.end += n; n > 0 {
+			return true
+		}
+		if !errors.Is(err, os.ErrDeadlineExceeded) || c.stranger || c.stalled() {
+			return false
+		}
+		c.in.shrink()
+		c.setDeadline(time.Time{})
+	}
+}
+
+// stalled reports whether the client has stopped partway through a large request.
+func (c *conn) stalled() bool {
+	return len(c.in.bytes()) > readSize && c.server.Now().Mono-c.lastRead > int64(stallTimeout)
+}
+
+func (c *conn) setDeadline(t time.Time) {
+	c.deadline = t
+	_ = c.socket.SetReadDeadline(t) // Read reports a closed socket
+}
+
+// stop ends the connection once it has answered what it has read. Any
+// goroutine may call it: read checks the flag after it sets a deadline.
+func (c *conn) stop() {
+	c.stopped.Store(true)
+	_ = c.socket.SetReadDeadline(time.Now())
+}
+
+// withExecutor lends the connection an executor. A bug that panics costs this
+// connection, and not every gateway its limits.
+func (c *conn) withExecutor(do func(*executor)) {
+	x := c.server.executors.Get().(*executor)
+	defer func() {
+		if fault := recover(); fault != nil {
+			x.tx.Unlock()
+			c.closing = true
+			c.server.Log.Error("bug: closing a connection after a panic", "panic", fault, "stack", string(debug.Stack()))
+		}
+	}()
+	x.attach(c)
+	do(x)
+	x.flush()
+	x.detach()
+	c.server.executors.Put(x)
+}
+
+func (c *conn) close() {
+	if c.multi != nil || len(c.watches) > 0 {
+		c.withExecutor((*executor).endMulti)
+	}
+	c.in.release()
+	_ = c.stream.Close() // nobody is left to tell
+}

@@ -1,0 +1,159 @@
+package server
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/sluice/sluice/server/command"
+	"github.com/sluice/sluice/shard"
+)
+
+const (
+	errNoAuth command.Error = "NOAUTH Authentication required."
+	errOOM    command.Error = "OOM command not allowed when used memory > 'maxmemory'."
+)
+
+var (
+	errKeyTooLong = fmt.Errorf("ERR key is over the limit of %d bytes", shard.MaxKey)
+	// errRetry ends an attempt that needs a shard which it could not lock.
+	errRetry = errors.New("retry with more shards")
+	// errUndo ends an attempt that has written its own error.
+	errUndo = errors.New("undo")
+)
+
+func errDisk(cause error) error {
+	return fmt.Errorf("MISCONF writes are refused because they cannot be saved (--persist always): %w", cause)
+}
+
+// execute runs one request. It writes the reply, or returns an error to send.
+func (x *executor) execute(r *request) error {
+	c, cmd := x.conn, r.command
+	if r.refusal != nil || c.stranger || c.multi != nil || c.channels != nil {
+		if done, err := x.intercept(r); done {
+			return err
+		}
+	}
+	x.call.Args = r.args
+	if cmd.Flags&command.Write != 0 {
+		if err := x.checkDisk(); err != nil {
+			return err
+		}
+	}
+	if cmd.oneKey && r.keys != nil && r.keys[0].DB == x.call.DB && !x.full {
+		// The usual case.
+		x.call.Keys = r.keys
+		x.tx.Lock(r.keys[0].Shard())
+		return cmd.Run(&x.call)
+	}
+	return x.executeAny(cmd)
+}
+
+// intercept deals with a request that the connection's state keeps from running.
+func (x *executor) intercept(r *request) (done bool, err error) {
+	c := x.conn
+	switch {
+	case r.refusal != nil:
+		return true, x.refuse(r)
+	case c.stranger && r.command.traits&beforeAuth == 0:
+		return true, errNoAuth
+	case c.multi != nil && r.command.traits&neverQueued == 0:
+		return true, x.enqueue(r)
+	case c.channels != nil && !c.resp3:
+		return x.interceptSubscribed(r)
+	}
+	return false, nil
+}
+
+func (x *executor) checkDisk() error {
+	if disk := x.server.Disk; disk != nil {
+		if err := disk.Refusal(); err != nil {
+			return errDisk(err)
+		}
+	}
+	return nil
+}
+
+// executeAny locks whatever a command needs, and runs it.
+func (x *executor) executeAny(cmd *entry) error {
+	if err := x.locateAll(cmd); err != nil {
+		return err
+	}
+	var shards shard.Shards
+	for i := range x.call.Keys {
+		shards.Add(x.call.Keys[i].Shard())
+	}
+	writes := cmd.Flags&command.Write != 0
+	switch {
+	case cmd.Flags&command.Keyspace != 0 && writes:
+		shards.AddAll()
+	case len(x.call.Keys) == 0 && cmd.traits&runsScript == 0:
+		x.tx.Unlock()
+		return x.run(cmd)
+	}
+	undoable := cmd.traits&runsScript != 0 || writes && x.server.Keyspace.Full()
+	return x.atomically(&shards, undoable, func() error { return x.run(cmd) })
+}
+
+func (x *executor) run(cmd *entry) error {
+	if cmd.serve != nil {
+		return cmd.serve(x)
+	}
+	return cmd.Run(&x.call)
+}
+
+func (x *executor) locateAll(cmd *entry) (err error) {
+	x.allKeys, err = x.locate(cmd, &x.call, x.allKeys)
+	return err
+}
+
+// locate fills in a call's keys, reusing and returning buf.
+func (x *executor) locate(cmd *entry, call *command.Call, buf []shard.Key) ([]shard.Key, error) {
+	x.positions = cmd.KeyPositions(call.Args, x.positions[:0])
+	call.Keys = slices.Grow(buf[:0], len(x.positions))[:len(x.positions)]
+	for i, position := range x.positions {
+		if len(call.Args[position]) > shard.MaxKey {
+			return call.Keys, errKeyTooLong
+		}
+		x.server.Keyspace.Locate(&call.Keys[i], call.DB, call.Args[position])
+	}
+	return call.Keys, nil
+}
+
+// atomically runs do with the shards locked. If undoable, its writes and
+// replies are taken back when memory is overdrawn, and when a script in it
+// needs a shard that is busy; then it runs again with that shard too.
+func (x *executor) atomically(shards *shard.Shards, undoable bool, do func() error) error {
+	x.tx.LockAll(shards)
+	if !undoable {
+		return do()
+	}
+	replied, db := x.out.Len(), x.call.DB
+	for attempt := 1; ; attempt++ {
+		x.tx.Begin()
+		err := do()
+		if x.tx.Overdrawn() {
+			err = errOOM
+		}
+		if err == nil {
+			x.tx.Commit()
+			return nil
+		}
+		x.tx.Rollback()
+		x.call.DB = db
+		if errors.Is(err, errUndo) {
+			x.out.Delete(replied, x.script.replyStart)
+			return nil
+		}
+		x.out.Delete(replied, x.out.Len())
+		if !errors.Is(err, errRetry) {
+			return err
+		}
+		if x.tx.AddHeld(shards); attempt < 3 && x.script.wanted >= 0 {
+			shards.Add(x.script.wanted)
+		} else {
+			shards.AddAll()
+		}
+		x.tx.LockAll(shards)
+	}
+}

@@ -1,0 +1,162 @@
+package server
+
+import (
+	"crypto/rand"
+	"encoding/hex"
+	"errors"
+	"fmt"
+	"net"
+	"os"
+	"runtime"
+	"slices"
+	"strconv"
+	"strings"
+	"sync/atomic"
+	"time"
+
+	"github.com/sluice/sluice/server/command"
+	"github.com/sluice/sluice/shard"
+)
+
+// stats are kept for each connection, so that cores share no counter.
+type stats struct{ commands, errors, refusedForMemory atomic.Int64 }
+
+func (s *stats) count(err error) {
+	s.errors.Add(1)
+	if errors.Is(err, errOOM) {
+		s.refusedForMemory.Add(1)
+	}
+}
+
+func (s *stats) add(other *stats) {
+	s.commands.Add(other.commands.Load())
+	s.errors.Add(other.errors.Load())
+	s.refusedForMemory.Add(other.refusedForMemory.Load())
+}
+
+func newRunID() string {
+	var id [20]byte
+	_, _ = rand.Read(id[:]) // it never fails
+	return hex.EncodeToString(id[:])
+}
+
+func info(x *executor) error {
+	s, asked := x.server, x.call.Args[1:]
+	wants := func(section string) bool {
+		return len(asked) == 0 || slices.ContainsFunc(asked, func(arg []byte) bool {
+			return command.Is(arg, strings.ToUpper(section)) ||
+				command.Is(arg, "ALL") || command.Is(arg, "DEFAULT") || command.Is(arg, "EVERYTHING")
+		})
+	}
+	var sections []string
+	for _, section := range []struct {
+		name   string
+		fields func() []field
+	}{
+		{"Server", s.serverInfo},
+		{"Clients", s.clientsInfo},
+		{"Memory", s.memoryInfo},
+		{"Persistence", s.persistenceInfo},
+		{"Stats", s.statsInfo},
+		{"Replication", func() []field { return []field{{"role", "master"}, {"connected_slaves", "0"}} }},
+		{"Cluster", func() []field { return []field{{"cluster_enabled", "0"}} }},
+		{"Keyspace", s.keyspaceInfo},
+	} {
+		if !wants(section.name) {
+			continue
+		}
+		text := "# " + section.name + "\r\n"
+		for _, f := range section.fields() {
+			text += f.name + ":" + f.value + "\r\n"
+		}
+		sections = append(sections, text)
+	}
+	x.out.Verbatim(strings.Join(sections, "\r\n"))
+	return nil
+}
+
+func number[N int | int64](name string, n N) field {
+	return field{name, strconv.FormatInt(int64(n), 10)}
+}
+
+func (s *Server) serverInfo() []field {
+	_, port, _ := net.SplitHostPort(s.addr.String())
+	uptime := (s.Now().Mono - s.started.Mono) / int64(time.Second)
+	return []field{
+		{"redis_version", redisVersion},
+		{"sluice_version", s.Version},
+		{"redis_mode", "standalone"},
+		{"os", runtime.GOOS + " " + runtime.GOARCH},
+		number("arch_bits", strconv.IntSize),
+		number("process_id", os.Getpid()),
+		{"run_id", s.runID},
+		{"tcp_port", port},
+		number("uptime_in_seconds", uptime),
+		number("uptime_in_days", uptime/(24*60*60)),
+	}
+}
+
+func (s *Server) clientsInfo() []field {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return []field{number("connected_clients", len(s.conns)), number("maxclients", s.MaxClients), {"blocked_clients", "0"}}
+}
+
+func (s *Server) memoryInfo() []field {
+	used := s.Keyspace.UsedMemory()
+	return []field{
+		number("used_memory", used),
+		{"used_memory_human", fmt.Sprintf("%.2fM", float64(used)/(1<<20))},
+		number("maxmemory", s.Keyspace.MaxMemory()),
+		{"maxmemory_policy", "noeviction"},
+		number("memory_full", flag(s.Keyspace.Full())),
+		number("mem_clients_normal", s.buffers.used.Load()),
+		number("number_of_cached_scripts", s.scripts.Len()),
+	}
+}
+
+func (s *Server) persistenceInfo() []field {
+	fields := []field{{"loading", "0"}, number("aof_enabled", flag(s.Disk != nil))}
+	if s.Disk == nil {
+		return append(fields, field{"persist", "off"})
+	}
+	status := s.Disk.Status()
+	health := []field{{"aof_last_write_status", "ok"}}
+	if status.Err != nil {
+		health = []field{{"aof_last_write_status", "err"}, {"persist_error", strconv.Quote(status.Err.Error())}}
+	}
+	return slices.Concat(fields, health, []field{
+		{"persist", s.Disk.Mode().String()},
+		number("live_bytes", status.LiveBytes),
+		number("disk_bytes", status.DiskBytes),
+		number("compacting", flag(status.Compacting)),
+		number("compactions", status.Compactions),
+	})
+}
+
+func (s *Server) statsInfo() []field {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	var total stats
+	total.add(&s.stats)
+	for _, c := range s.conns {
+		total.add(&c.stats)
+	}
+	return []field{
+		number("total_connections_received", s.accepted),
+		number("rejected_connections", s.rejected),
+		number("total_commands_processed", total.commands.Load()),
+		number("total_error_replies", total.errors.Load()),
+		number("oom_replies", total.refusedForMemory.Load()),
+		{"evicted_keys", "0"},
+	}
+}
+
+func (s *Server) keyspaceInfo() (fields []field) {
+	for db := range uint8(shard.Databases) {
+		if keys := s.Keyspace.Size(db); keys > 0 {
+			fields = append(fields, field{fmt.Sprintf("db%d", db), fmt.Sprintf("keys=%d", keys)})
+		}
+	}
+	return fields
+}

@@ -1,0 +1,218 @@
+package server
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"sync"
+
+	"github.com/sluice/sluice/server/command"
+	"github.com/sluice/sluice/shard"
+)
+
+func transactionCommands() []*entry {
+	watchKeys := row("watch", -2, "key...", "Makes the next EXEC fail if any of the keys changes first.", watch)
+	watchKeys.Keys = command.AllKeys
+	return inGroup("transactions",
+		row("multi", 1, "", "Starts a transaction.", startMulti).with(neverQueued),
+		row("exec", 1, "", "Runs the queued commands atomically.", exec).with(neverQueued),
+		row("discard", 1, "", "Drops the queued commands.", discard).with(neverQueued),
+		watchKeys.with(neverQueued),
+		row("unwatch", 1, "", "Forgets the watched keys.", unwatch),
+	)
+}
+
+// multi is the commands queued since MULTI.
+type multi struct {
+	queued  []queued
+	args    [][]byte
+	bytes   []byte // what args point into
+	size    int
+	charged int // to the server's buffers
+
+	shards                  shard.Shards
+	writes, scripts, failed bool
+}
+
+type queued struct {
+	command *entry
+	args    [][]byte
+}
+
+var multis = sync.Pool{New: func() any { return new(multi) }}
+
+func startMulti(x *executor) error {
+	if x.conn.multi != nil {
+		return command.Error("ERR MULTI calls can not be nested")
+	}
+	x.conn.multi = multis.Get().(*multi)
+	return x.ok()
+}
+
+// refuse returns a request's refusal, which also dooms an open transaction.
+func (x *executor) refuse(r *request) error {
+	if r.command != nil && r.command.Name == "exec" {
+		x.endMulti()
+		return command.Error("EXECABORT Transaction discarded because of: " + strings.TrimPrefix(r.refusal.Error(), "ERR "))
+	}
+	if m := x.conn.multi; m != nil {
+		m.failed = true
+	}
+	return r.refusal
+}
+
+func (x *executor) enqueue(r *request) error {
+	m := x.conn.multi
+	if r.refusal = x.plan(m, r); r.refusal != nil {
+		return x.refuse(r)
+	}
+	if !m.failed {
+		for _, arg := range r.args {
+			m.bytes = append(m.bytes, arg...)
+			m.args = append(m.args, m.bytes[len(m.bytes)-len(arg):])
+		}
+		m.queued = append(m.queued, queued{r.command, m.args[len(m.args)-len(r.args):]})
+	}
+	x.out.Status("QUEUED")
+	return nil
+}
+
+// plan adds what a request will need to the transaction.
+func (x *executor) plan(m *multi, r *request) error {
+	cmd := r.command
+	if cmd.traits&notInMulti != 0 {
+		return command.Error("ERR Command not allowed inside a transaction")
+	}
+	if x.call.Keys = r.keys; !cmd.oneKey || r.keys == nil {
+		x.call.Args = r.args
+		if err := x.locateAll(cmd); err != nil {
+			return err
+		}
+	}
+	for i := range x.call.Keys {
+		m.shards.Add(x.call.Keys[i].Shard())
+	}
+	if cmd.Flags&command.Keyspace != 0 {
+		m.shards.AddAll()
+	}
+	m.writes = m.writes || cmd.Flags&command.Write != 0
+	m.scripts = m.scripts || cmd.traits&runsScript != 0
+
+	const overhead = 32 // of a slice or a queued
+	m.size += overhead
+	for _, arg := range r.args {
+		m.size += overhead + len(arg)
+	}
+	if m.size > maxQueued {
+		return fmt.Errorf("ERR transaction is over the limit of %d bytes", maxQueued)
+	}
+	if more := charge(m.size) - m.charged; more > 0 {
+		if !x.server.buffers.take(more) {
+			return fmt.Errorf("ERR transaction refused: %w", errBuffersFull)
+		}
+		m.charged += more
+	}
+	return nil
+}
+
+func exec(x *executor) error {
+	m := x.conn.multi
+	if m == nil {
+		return command.Error("ERR EXEC without MULTI")
+	}
+	defer x.endMulti()
+	if m.failed {
+		return command.Error("EXECABORT Transaction discarded because of previous errors.")
+	}
+	if m.writes {
+		if err := x.checkDisk(); err != nil {
+			return err
+		}
+	}
+	for _, w := range x.conn.watches {
+		m.shards.Add(w.Key.Shard())
+	}
+	undoable := m.scripts || m.writes && x.server.Keyspace.Full()
+	return x.atomically(&m.shards, undoable, func() error { return x.runQueued(m) })
+}
+
+func (x *executor) runQueued(m *multi) error {
+	if slices.ContainsFunc(x.conn.watches, x.tx.Disturbed) {
+		x.out.NullArray()
+		return nil
+	}
+	x.out.Array(len(m.queued))
+	for _, q := range m.queued {
+		x.call.Args = q.args
+		err := x.locateAll(q.command)
+		if err == nil {
+			err = x.run(q.command)
+		}
+		if err == nil {
+			continue
+		}
+		if errors.Is(err, errRetry) || errors.Is(err, errUndo) || errors.Is(err, errOOM) {
+			return err
+		}
+		x.out.Error(err.Error())
+	}
+	return nil
+}
+
+func discard(x *executor) error {
+	if x.conn.multi == nil {
+		return command.Error("ERR DISCARD without MULTI")
+	}
+	x.endMulti()
+	return x.ok()
+}
+
+// endMulti drops the connection's transaction and watches.
+func (x *executor) endMulti() {
+	x.dropWatches()
+	m := x.conn.multi
+	if m == nil {
+		return
+	}
+	x.conn.multi = nil
+	if m.charged > 0 {
+		x.server.buffers.give(m.charged)
+	} else if m.size <= readSize {
+		*m = multi{queued: m.queued[:0], args: m.args[:0], bytes: m.bytes[:0]}
+		multis.Put(m)
+	}
+}
+
+func watch(x *executor) error {
+	c := x.conn
+	if c.multi != nil {
+		return command.Error("ERR WATCH inside MULTI is not allowed")
+	}
+	for i := range x.call.Keys {
+		key := &x.call.Keys[i]
+		if slices.ContainsFunc(c.watches, func(w *shard.Watch) bool { return w.Key.Equal(key) }) {
+			continue
+		}
+		if len(c.watches) == maxWatches {
+			return fmt.Errorf("ERR a connection can watch at most %d keys", maxWatches)
+		}
+		c.watches = append(c.watches, x.tx.Watch(key))
+	}
+	return x.ok()
+}
+
+func unwatch(x *executor) error {
+	if x.conn.multi == nil { // inside EXEC they are about to go anyway
+		x.dropWatches()
+	}
+	return x.ok()
+}
+
+func (x *executor) dropWatches() {
+	for _, w := range x.conn.watches {
+		x.tx.Lock(w.Key.Shard())
+		x.tx.Unwatch(w)
+	}
+	x.conn.watches = nil
+}

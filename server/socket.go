@@ -1,0 +1,120 @@
+package server
+
+import (
+	"errors"
+	"io"
+	"net"
+	"sync"
+	"sync/atomic"
+	"time"
+)
+
+var errBuffersFull = errors.New("the server's buffers are full")
+
+// socket is a connection whose Write waits only when maxUnsent bytes are
+// already waiting. What the kernel will not take at once is queued, and sent by
+// a goroutine that lives as long as the queue. TLS goes on top.
+type socket struct {
+	net.Conn
+	direct  direct
+	buffers *budget
+
+	queuing atomic.Bool // a sender is running, or has failed
+	mu      sync.Mutex
+	sent    sync.Cond
+	queue   [][]byte
+	unsent  int
+	err     error
+}
+
+func newSocket(conn net.Conn, buffers *budget) *socket {
+	s := &socket{Conn: conn, buffers: buffers}
+	s.sent.L = &s.mu
+	s.direct.init(conn)
+	return s
+}
+
+func (s *socket) Write(p []byte) (int, error) {
+	rest := p
+	if !s.queuing.Load() {
+		if rest = p[s.direct.write(p):]; len(rest) == 0 {
+			return len(p), nil
+		}
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for s.err == nil && s.unsent >= maxUnsent {
+		s.sent.Wait()
+	}
+	for s.err == nil && !s.buffers.take(len(rest)) {
+		if s.unsent == 0 {
+			s.err = errBuffersFull
+			s.queuing.Store(true)
+			break
+		}
+		s.sent.Wait()
+	}
+	if s.err != nil {
+		return 0, s.err
+	}
+	s.enqueueLocked(rest)
+	if !s.queuing.Swap(true) {
+		go s.send()
+	}
+	return len(p), nil
+}
+
+// enqueueLocked copies p into pieces, each of which must go within stallTimeout.
+func (s *socket) enqueueLocked(p []byte) {
+	const piece = 32 << 10
+	s.unsent += len(p)
+	for len(p) > 0 {
+		if len(s.queue) == 0 || len(s.queue[len(s.queue)-1]) == piece {
+			s.queue = append(s.queue, nil)
+		}
+		last := &s.queue[len(s.queue)-1]
+		n := min(len(p), piece-len(*last))
+		*last, p = append(*last, p[:n]...), p[n:]
+	}
+}
+
+func (s *socket) send() {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	defer s.sent.Broadcast()
+	for len(s.queue) > 0 {
+		piece := s.queue[0]
+		s.queue[0], s.queue = nil, s.queue[1:]
+		s.mu.Unlock()
+		_ = s.SetWriteDeadline(time.Now().Add(stallTimeout)) // Write reports a closed socket
+		_, err := s.Conn.Write(piece)
+		s.mu.Lock()
+		if err != nil {
+			s.buffers.give(s.unsent)
+			s.queue, s.unsent, s.err = nil, 0, err
+			_ = s.Conn.Close() // wakes the reader
+			return
+		}
+		s.buffers.give(len(piece))
+		s.unsent -= len(piece)
+		s.sent.Broadcast()
+	}
+	s.queue = nil
+	_ = s.SetWriteDeadline(time.Time{})
+	s.queuing.Store(false)
+}
+
+// Close sends what is queued first. Closing with input unread would reset the
+// connection and could destroy those replies, so it lingers to discard some.
+func (s *socket) Close() error {
+	s.mu.Lock()
+	for s.unsent > 0 {
+		s.sent.Wait()
+	}
+	s.mu.Unlock()
+	if tcp, ok := s.Conn.(*net.TCPConn); ok && tcp.CloseWrite() == nil {
+		_ = tcp.SetReadDeadline(time.Now().Add(lingerTime))
+		_, _ = io.Copy(io.Discard, tcp)
+	}
+	return s.Conn.Close()
+}
