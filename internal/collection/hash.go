@@ -89,7 +89,7 @@ func (h *Hash) Set(j *Journal, field, value []byte) (added bool) {
 	}
 	size := pairSize(field, value)
 	if count > maxPackedFields || len(h.pairs)-oldSize+size > maxPackedBytes {
-		h.become(j, Hash{table: newTable(h)})
+		h.unpack(j)
 		return h.table.set(j, field, value)
 	}
 	h.recordSplice(j, offset, oldSize, size)
@@ -103,7 +103,7 @@ func (h *Hash) Remove(j *Journal, field []byte) bool {
 	if h.table != nil {
 		removed := h.table.remove(j, field)
 		if removed && h.table.sparse() {
-			h.compact(j)
+			h.become(j, h.filter(func([]byte) bool { return true }))
 		}
 		return removed
 	}
@@ -118,13 +118,38 @@ func (h *Hash) Remove(j *Journal, field []byte) bool {
 	return true
 }
 
-// compact rebuilds a table in the smallest form that leaves it room to grow.
-func (h *Hash) compact(j *Journal) {
-	if h.Len() > maxPackedFields/2 || h.table.textBytes > maxPackedBytes/2 {
-		h.become(j, Hash{table: newTable(h)})
-	} else {
-		h.become(j, Hash{pairs: h.AppendBinary(nil), count: h.Len()})
+// filter returns the pairs whose fields keep accepts, in the smallest form that
+// leaves them room to grow.
+func (h *Hash) filter(keep func(field []byte) bool) (kept Hash) {
+	if h.table == nil {
+		kept.pairs = make(packed, 0, len(h.pairs))
+		for field, value := range h.pairs.eachPair {
+			if keep(field) {
+				kept.pairs, kept.count = appendPair(kept.pairs, field, value), kept.count+1
+			}
+		}
+		return kept
 	}
+	rows := make([]row, 0, h.Len())
+	for _, r := range h.table.rows {
+		if r.live && keep(view(r.field)) {
+			rows = append(rows, r)
+		}
+	}
+	kept.table = newTable(rows)
+	if kept.Len() <= maxPackedFields/2 && kept.table.textBytes <= maxPackedBytes/2 {
+		return Hash{pairs: kept.AppendBinary(nil), count: kept.Len()}
+	}
+	return kept
+}
+
+// unpack moves the pairs to a table.
+func (h *Hash) unpack(j *Journal) {
+	rows := make([]row, 0, h.count+1)
+	for field, value := range h.pairs.eachPair {
+		rows = append(rows, row{string(field), string(value), true})
+	}
+	h.become(j, Hash{table: newTable(rows)})
 }
 
 // become replaces h's storage. The old storage is left as it was, so undoing

@@ -32,6 +32,11 @@ func (s *Set) Add(j *Journal, member []byte) bool { return s.members.Set(j, memb
 // Remove deletes member, and reports whether it was there.
 func (s *Set) Remove(j *Journal, member []byte) bool { return s.members.Remove(j, member) }
 
+// Filter returns a new set of the members that keep accepts.
+func (s *Set) Filter(keep func(member []byte) bool) *Set {
+	return &Set{s.members.filter(keep)}
+}
+
 // AppendBinary appends the disk form: oldest first, each member as a uvarint
 // length and its bytes.
 func (s *Set) AppendBinary(dst []byte) []byte {

@@ -131,11 +131,10 @@ func (z *SortedSet) Range(from, to int, reverse bool) iter.Seq2[[]byte, float64]
 	}
 }
 
-// Set gives member a score, and reports whether the member is new.
-func (z *SortedSet) Set(j *Journal, member []byte, score float64) (added bool) {
+// Set gives member a score, and reports whether that changed anything.
+func (z *SortedSet) Set(j *Journal, member []byte, score float64) (changed bool) {
 	key := keyOf(score)
-	old, found := z.find(member)
-	if found {
+	if old, found := z.find(member); found {
 		if old == key {
 			return false
 		}
@@ -145,7 +144,7 @@ func (z *SortedSet) Set(j *Journal, member []byte, score float64) (added bool) {
 	rank := z.position(key, member)
 	j.record(z, rank, 1)
 	z.insert(rank, key, member)
-	return !found
+	return true
 }
 
 func (z *SortedSet) insert(rank int, key sortKey, member []byte) {

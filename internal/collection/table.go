@@ -1,6 +1,9 @@
 package collection
 
-import "unsafe"
+import (
+	"slices"
+	"unsafe"
+)
 
 // table is the storage of a large Hash. Go seeds each map's hash function at
 // random, so chosen fields cannot make it slow.
@@ -15,19 +18,14 @@ type row struct {
 	live         bool
 }
 
-// newTable returns a table of h's fields, with no holes.
-func newTable(h *Hash) *table {
-	t := &table{rows: make([]row, 0, h.Len()+1), index: make(map[string]int, h.Len()+1)}
-	if h.table == nil {
-		for field, value := range h.pairs.eachPair {
-			t.push(row{string(field), string(value), true})
-		}
-		return t
+// newTable returns a table of rows, which have no holes and are now its own.
+func newTable(rows []row) *table {
+	if len(rows) < cap(rows)/2 {
+		rows = slices.Clone(rows)
 	}
-	for _, r := range h.table.rows {
-		if r.live {
-			t.push(r)
-		}
+	t := &table{rows: rows, index: make(map[string]int, len(rows))}
+	for i, r := range rows {
+		t.fill(i, r)
 	}
 	return t
 }
@@ -59,7 +57,8 @@ func (t *table) set(j *Journal, field, value []byte) (added bool) {
 	i, found := t.index[string(field)]
 	if !found {
 		j.record(t, len(t.rows), 1)
-		t.push(row{string(field), string(value), true})
+		t.rows = append(t.rows, row{})
+		t.fill(len(t.rows)-1, row{string(field), string(value), true})
 		return true
 	}
 	t.save(j, i)
@@ -75,11 +74,6 @@ func (t *table) remove(j *Journal, field []byte) bool {
 		t.vacate(i)
 	}
 	return found
-}
-
-func (t *table) push(r row) {
-	t.rows = append(t.rows, row{})
-	t.fill(len(t.rows)-1, r)
 }
 
 func (t *table) fill(i int, r row) {

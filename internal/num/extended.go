@@ -29,6 +29,9 @@ const (
 	maxPlainDecimals = 27 // 5^27 fits in 64 bits
 )
 
+// MaxExtended is the largest finite Extended.
+var MaxExtended = Extended{binary64: binary64{math.MaxUint64, maxExponent}}
+
 // ParseExtended is ParseDouble for an Extended.
 func ParseExtended(b []byte) (Extended, bool) {
 	if x, ok := parsePlain(b); ok {
