@@ -56,7 +56,10 @@ func (h *Hash) find(field []byte) (value []byte, end int) {
 }
 
 // All visits the fields and their values, oldest first.
-func (h *Hash) All() iter.Seq2[[]byte, []byte] { return h.each }
+func (h *Hash) All() iter.Seq2[[]byte, []byte] {
+	// A literal is inlined; the method value h.each would allocate.
+	return func(yield func(field, value []byte) bool) { h.each(yield) }
+}
 
 func (h *Hash) each(yield func(field, value []byte) bool) {
 	if h.table != nil {
