@@ -52,6 +52,9 @@ func (g *generator) sequence(commands []string) []step {
 			add(g.maybeRelayed(g.command(pick(g, chosen...)))...)
 		}
 	}
+	for range 4 {
+		add("SCRIPT", "LOAD", g.word("script")) // so that EVALSHA mostly finds its script
+	}
 	for len(steps) < 150 {
 		switch g.IntN(8) {
 		case 0:
