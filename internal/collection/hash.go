@@ -106,7 +106,7 @@ func (h *Hash) Remove(j *Journal, field []byte) bool {
 	if h.table != nil {
 		removed := h.table.remove(j, field)
 		if removed && h.table.sparse() {
-			h.become(j, h.filter(func([]byte) bool { return true }))
+			h.become(j, h.filter(0, keepAll))
 		}
 		return removed
 	}
@@ -122,8 +122,8 @@ func (h *Hash) Remove(j *Journal, field []byte) bool {
 }
 
 // filter returns the pairs whose fields keep accepts, in the smallest form that
-// leaves them room to grow.
-func (h *Hash) filter(keep func(field []byte) bool) (kept Hash) {
+// lets them grow. A table gets room for that many more.
+func (h *Hash) filter(room int, keep func(field []byte) bool) (kept Hash) {
 	if h.table == nil {
 		kept.pairs = make(packed, 0, len(h.pairs))
 		for field, value := range h.pairs.eachPair {
@@ -133,7 +133,7 @@ func (h *Hash) filter(keep func(field []byte) bool) (kept Hash) {
 		}
 		return kept
 	}
-	rows := make([]row, 0, h.Len())
+	rows := make([]row, 0, h.Len()+room)
 	for _, r := range h.table.rows {
 		if r.live && keep(view(r.field)) {
 			rows = append(rows, r)
@@ -145,6 +145,8 @@ func (h *Hash) filter(keep func(field []byte) bool) (kept Hash) {
 	}
 	return kept
 }
+
+func keepAll([]byte) bool { return true }
 
 // unpack moves the pairs to a table.
 func (h *Hash) unpack(j *Journal) {

@@ -3,6 +3,7 @@ package collection
 import (
 	"bytes"
 	"cmp"
+	"encoding/binary"
 	"fmt"
 	"math"
 	"math/rand/v2"
@@ -237,6 +238,9 @@ func TestSortedSetMatchesModel(t *testing.T) {
 
 // checkTree verifies the totals and limits that a tree keeps as it changes.
 func checkTree(t *testing.T, node *tree) {
+	if node.count > 0 && len(node.first()) >= leadBytes && node.lead != binary.BigEndian.Uint64(node.first()) {
+		t.Fatalf("lead %x is stale", node.lead)
+	}
 	if node.branch == nil {
 		if n, err := node.leaf.validate(); err != nil || n != node.count || n > maxLeafElements {
 			t.Fatalf("leaf of %d elements claims %d, error %v", n, node.count, err)

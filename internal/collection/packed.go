@@ -15,26 +15,29 @@ type packed []byte
 // ErrCorrupt reports bytes that no AppendBinary method could have written.
 var ErrCorrupt = errors.New("malformed collection")
 
+// bounds returns where the bytes of the element at offset start and end. It
+// decodes the length itself to stay small enough to inline into every scan.
+func (p packed) bounds(offset int) (start, end int) {
+	length := int(p[offset])
+	for shift := 7; p[offset] >= 0x80; shift += 7 {
+		offset++
+		length += (int(p[offset]) - 1) << shift // the 1 cancels the last byte's top bit
+	}
+	return offset + 1, offset + 1 + length
+}
+
 // next splits off the first element.
 func (p packed) next() (element []byte, rest packed) {
-	length, start := int(p[0]), 1
-	if length >= 0x80 {
-		length, start = p.longLength()
-	}
-	return p[start:][:length:length], p[start+length:]
+	start, end := p.bounds(0)
+	return p[start:end:end], p[end:]
 }
 
-func (p packed) longLength() (length, width int) {
-	n, width := binary.Uvarint(p)
-	return int(n), width
-}
-
-// skip returns what follows the first n elements.
-func (p packed) skip(n int) packed {
+// skip returns the offset that lies n elements past offset.
+func (p packed) skip(offset, n int) int {
 	for range n {
-		_, p = p.next()
+		_, offset = p.bounds(offset)
 	}
-	return p
+	return offset
 }
 
 // validate counts the elements of untrusted bytes, after which next is safe.
@@ -87,8 +90,9 @@ func view(s string) []byte {
 
 // Estimates for Bytes, which TestBytesIsHonest holds against the real heap.
 const (
-	headerBytes  = 48 // a Hash, Set, List or SortedSet itself
-	mapSlotBytes = 44 // a string key and an 8-byte value, at a map's average load
+	headerBytes    = 48 // a Hash, Set or List itself
+	sortedSetBytes = 64
+	mapSlotBytes   = 38 // a string key and an 8-byte value, at a map's average load
 )
 
 // stringBytes estimates the allocation behind a string.

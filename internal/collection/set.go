@@ -34,7 +34,26 @@ func (s *Set) Remove(j *Journal, member []byte) bool { return s.members.Remove(j
 
 // Filter returns a new set of the members that keep accepts.
 func (s *Set) Filter(keep func(member []byte) bool) *Set {
-	return &Set{s.members.filter(keep)}
+	return &Set{s.members.filter(0, keep)}
+}
+
+// Union returns a new set of the members of one or more others.
+func Union(sets []*Set) *Set {
+	largest, total := sets[0], 0
+	for _, s := range sets {
+		if total += s.Len(); s.Len() > largest.Len() {
+			largest = s
+		}
+	}
+	union := &Set{largest.members.filter(min(total-largest.Len(), largest.Len()), keepAll)}
+	for _, s := range sets {
+		if s != largest {
+			for member := range s.All() {
+				union.Add(nil, member)
+			}
+		}
+	}
+	return union
 }
 
 // AppendBinary appends the disk form: oldest first, each member as a uvarint

@@ -5,6 +5,7 @@ import (
 	"encoding/binary"
 	"iter"
 	"math"
+	"slices"
 )
 
 // maxUnindexed is the size up to which a sorted set finds a member by scanning.
@@ -26,7 +27,7 @@ type scoreIndex struct {
 // sortKey is a score, mapped so that integer order is numeric order.
 type sortKey uint64
 
-const sortKeyBytes = 8
+const sortKeyBytes = leadBytes
 
 func keyOf(score float64) sortKey {
 	if score < 0 {
@@ -51,7 +52,7 @@ func (z *SortedSet) Len() int { return z.entries.count }
 
 // Bytes estimates the set's heap footprint.
 func (z *SortedSet) Bytes() int {
-	n := headerBytes + z.entries.bytes()
+	n := sortedSetBytes + z.entries.bytes()
 	if z.index != nil {
 		n += z.index.peak*mapSlotBytes + z.index.memberBytes
 	}
@@ -90,15 +91,7 @@ func (z *SortedSet) Rank(member []byte) (rank int, score float64, ok bool) {
 	if !ok {
 		return 0, 0, false
 	}
-	return z.position(key, member), key.score(), true
-}
-
-// position returns where this entry is, or would go.
-func (z *SortedSet) position(key sortKey, member []byte) int {
-	return z.entries.search(func(entry []byte) bool {
-		k, m := splitEntry(entry)
-		return k > key || k == key && bytes.Compare(m, member) >= 0
-	})
+	return z.entries.search(uint64(key), member), key.score(), true
 }
 
 // CountBelow returns how many members score under score, or with orEqual no
@@ -108,16 +101,16 @@ func (z *SortedSet) CountBelow(score float64, orEqual bool) int {
 	if orEqual {
 		key++
 	}
-	return z.entries.search(func(entry []byte) bool { return sortKey(binary.BigEndian.Uint64(entry)) >= key })
+	return z.entries.search(uint64(key), nil)
 }
 
 // CountBefore is CountBelow by members' bytes, for a set whose scores are all
 // the same.
 func (z *SortedSet) CountBefore(member []byte, orEqual bool) int {
-	return z.entries.search(func(entry []byte) bool {
-		order := bytes.Compare(entry[sortKeyBytes:], member)
-		return order > 0 || order == 0 && !orEqual
-	})
+	if orEqual {
+		member = append(slices.Clip(member), 0) // the next string there is
+	}
+	return z.entries.search(z.entries.lead, member)
 }
 
 // Range visits the members ranked in [from, to), with their scores; with
@@ -138,10 +131,9 @@ func (z *SortedSet) Set(j *Journal, member []byte, score float64) (changed bool)
 		if old == key {
 			return false
 		}
-		rank := z.position(old, member)
-		z.RemoveRange(j, rank, rank+1)
+		z.unlink(j, old, member) // insert overwrites it in the index
 	}
-	rank := z.position(key, member)
+	rank := z.entries.search(uint64(key), member)
 	j.record(z, rank, 1)
 	z.insert(rank, key, member)
 	return true
@@ -160,11 +152,26 @@ func (z *SortedSet) insert(rank int, key sortKey, member []byte) {
 
 // Remove deletes member, and reports whether it was there.
 func (z *SortedSet) Remove(j *Journal, member []byte) bool {
-	rank, _, ok := z.Rank(member)
-	if ok {
-		z.RemoveRange(j, rank, rank+1)
+	key, ok := z.find(member)
+	if !ok {
+		return false
 	}
-	return ok
+	if z.unlink(j, key, member); z.index != nil {
+		delete(z.index.keys, string(member))
+		if z.index.sparse(z.Len()) {
+			z.reindex()
+		}
+	}
+	return true
+}
+
+// unlink removes an entry, and leaves its place in the index to the caller.
+func (z *SortedSet) unlink(j *Journal, key sortKey, member []byte) {
+	rank := z.entries.search(uint64(key), member)
+	z.entries.removeRecorded(j, z, rank, rank+1)
+	if z.index != nil {
+		z.index.memberBytes -= stringBytes(len(member))
+	}
 }
 
 // RemoveRange deletes the members ranked in [from, to).
@@ -172,7 +179,7 @@ func (z *SortedSet) RemoveRange(j *Journal, from, to int) {
 	if from >= to {
 		return
 	}
-	shrink := z.index != nil && z.Len()-(to-from) < z.index.peak/3
+	shrink := z.index != nil && z.index.sparse(z.Len()-(to-from))
 	if z.index != nil && !shrink {
 		for member := range z.Range(from, to, false) {
 			delete(z.index.keys, string(member))
@@ -195,6 +202,9 @@ func (z *SortedSet) reindex() {
 		return true
 	})
 }
+
+// sparse reports whether the index is worth rebuilding for this many members.
+func (x *scoreIndex) sparse(members int) bool { return members < x.peak/3 }
 
 func (x *scoreIndex) add(key sortKey, member []byte) {
 	x.keys[string(member)] = key

@@ -23,7 +23,7 @@ func newTable(rows []row) *table {
 	if len(rows) < cap(rows)/2 {
 		rows = slices.Clone(rows)
 	}
-	t := &table{rows: rows, index: make(map[string]int, len(rows))}
+	t := &table{rows: rows, index: make(map[string]int, cap(rows))}
 	for i, r := range rows {
 		t.fill(i, r)
 	}
@@ -31,7 +31,7 @@ func newTable(rows []row) *table {
 }
 
 func (t *table) bytes() int {
-	return cap(t.rows)*int(unsafe.Sizeof(row{})) + max(len(t.rows), 8)*mapSlotBytes + t.textBytes
+	return cap(t.rows)*int(unsafe.Sizeof(row{})) + max(cap(t.rows), 8)*mapSlotBytes + t.textBytes
 }
 
 // sparse reports whether most rows are holes.
@@ -60,6 +60,9 @@ func (t *table) set(j *Journal, field, value []byte) (added bool) {
 		t.rows = append(t.rows, row{})
 		t.fill(len(t.rows)-1, row{string(field), string(value), true})
 		return true
+	}
+	if t.rows[i].value == string(value) {
+		return false
 	}
 	t.save(j, i)
 	t.textBytes += stringBytes(len(value)) - stringBytes(len(t.rows[i].value))

@@ -1,13 +1,15 @@
 package collection
 
 import (
+	"bytes"
+	"encoding/binary"
 	"slices"
 	"sort"
 	"unsafe"
 )
 
 const (
-	maxLeafElements = 48
+	maxLeafElements = 32
 	maxLeafBytes    = 4096 // a larger element gets a leaf to itself
 	maxChildren     = 48
 )
@@ -22,6 +24,9 @@ type tree struct {
 	leaf   packed
 	branch *branch // nil in a leaf
 	count  int
+	// lead is how the first element begins, so that a search need not follow
+	// pointers into every child that it passes.
+	lead uint64
 }
 
 type branch struct {
@@ -46,6 +51,7 @@ func newBranch(children ...tree) tree {
 // recount derives a branch's totals from its children.
 func (t *tree) recount() {
 	b := t.branch
+	t.lead = b.children[0].lead
 	t.count, b.bytes = 0, int(unsafe.Sizeof(*b))+cap(b.children)*int(unsafe.Sizeof(*t))
 	for i := range b.children {
 		t.count += b.children[i].count
@@ -74,7 +80,15 @@ func (t *tree) offset(i int) int {
 	if i == t.count {
 		return len(t.leaf)
 	}
-	return len(t.leaf) - len(t.leaf.skip(i))
+	return t.leaf.skip(0, i)
+}
+
+// offsets returns where a leaf's elements in [from, to) start and end.
+func (t *tree) offsets(from, to int) (start, end int) {
+	if start = t.offset(from); to == t.count {
+		return start, len(t.leaf)
+	}
+	return start, t.leaf.skip(start, to-from)
 }
 
 func (t *tree) at(i int) []byte {
@@ -83,25 +97,40 @@ func (t *tree) at(i int) []byte {
 		child, i = t.locate(i)
 		t = &t.branch.children[child]
 	}
-	element, _ := t.leaf.skip(i).next()
+	element, _ := t.leaf[t.leaf.skip(0, i):].next()
 	return element
 }
 
-// search returns the position of the first element that is reached, given that
-// all later ones are too.
-func (t *tree) search(reached func(element []byte) bool) int {
+const leadBytes = 8
+
+// relead must follow a change to t's first element.
+func (t *tree) relead() {
+	if t.branch != nil {
+		t.lead = t.branch.children[0].lead
+	} else if element := t.first(); len(element) >= leadBytes {
+		t.lead = binary.BigEndian.Uint64(element)
+	}
+}
+
+// search returns the position of the first element that sorts no earlier than
+// lead followed by rest. The elements must be sorted, and have leads.
+func (t *tree) search(lead uint64, rest []byte) int {
 	position := 0
 	for t.branch != nil {
 		children := t.branch.children
-		child := sort.Search(len(children)-1, func(i int) bool { return reached(children[i+1].first()) })
+		child := sort.Search(len(children)-1, func(i int) bool {
+			next := &children[i+1]
+			return next.lead > lead || next.lead == lead && bytes.Compare(next.first()[leadBytes:], rest) >= 0
+		})
 		for i := range children[:child] {
 			position += children[i].count
 		}
 		t = &children[child]
 	}
-	for rest := t.leaf; len(rest) > 0; position++ {
-		var element []byte
-		if element, rest = rest.next(); reached(element) {
+	for leaf, end := t.leaf, 0; end < len(leaf); position++ {
+		var start int
+		start, end = leaf.bounds(end)
+		if l := binary.BigEndian.Uint64(leaf[start:]); l > lead || l == lead && bytes.Compare(leaf[start+leadBytes:end], rest) >= 0 {
 			break
 		}
 	}
@@ -123,7 +152,8 @@ func (t *tree) runs(from, to int, reverse bool, yield func(packed) bool) bool {
 		return true
 	}
 	if t.branch == nil {
-		return yield(t.leaf[t.offset(from):t.offset(to)])
+		start, end := t.offsets(from, to)
+		return yield(t.leaf[start:end])
 	}
 	start, direction := from, 1
 	if reverse {
@@ -167,9 +197,9 @@ func (t *tree) each(from, to int, reverse bool, yield func([]byte) bool) {
 func (p packed) backward(yield func([]byte) bool) bool {
 	var offsets [maxLeafElements]int
 	n := 0
-	for rest := p; len(rest) > 0; n++ {
-		offsets[n] = len(p) - len(rest)
-		_, rest = rest.next()
+	for offset := 0; offset < len(p); n++ {
+		offsets[n] = offset
+		_, offset = p.bounds(offset)
 	}
 	for _, offset := range slices.Backward(offsets[:n]) {
 		if element, _ := p[offset:].next(); !yield(element) {

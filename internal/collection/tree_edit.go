@@ -25,6 +25,7 @@ func (t *tree) insertBelow(i int, head, tail []byte) (next tree) {
 	before := child.bytes()
 	if next = child.insertBelow(within, head, tail); next.count == 0 {
 		t.count++
+		t.relead()
 		b.bytes += child.bytes() - before
 		return tree{}
 	}
@@ -53,6 +54,7 @@ func (t *tree) insertInLeaf(i int, head, tail []byte) (next tree) {
 			half := t.count / 2
 			offset := t.offset(half)
 			next = tree{leaf: slices.Clone(t.leaf[offset:]), count: t.count - half}
+			next.relead()
 			t.leaf.resize(offset, len(t.leaf)-offset, 0)
 			if t.count = half; i > half {
 				into, i = &next, i-half
@@ -61,6 +63,7 @@ func (t *tree) insertInLeaf(i int, head, tail []byte) (next tree) {
 	}
 	appendElement(into.leaf.resize(into.offset(i), 0, size), head, tail)
 	into.count++
+	into.relead()
 	return next
 }
 
@@ -79,10 +82,10 @@ func (t *tree) remove(from, to int) {
 // removeBelow deletes some, but not all, of t's elements.
 func (t *tree) removeBelow(from, to int) {
 	if t.branch == nil {
-		start := t.offset(from)
-		end := len(t.leaf) - len(t.leaf[start:].skip(to-from))
+		start, end := t.offsets(from, to)
 		t.leaf.resize(start, end-start, 0)
 		t.count -= to - from
+		t.relead()
 		return
 	}
 	b := t.branch
@@ -102,6 +105,7 @@ func (t *tree) removeBelow(from, to int) {
 		}
 	}
 	b.children = slices.Delete(b.children, kept, i)
+	t.relead()
 	if b.merge(first-1, kept); len(b.children) != children {
 		t.recount()
 	}

@@ -20,13 +20,13 @@ var setCommands = group("set", []Spec{
 		Summary: "Tells which of several members are in a set."},
 	{Name: "smembers", Arity: 2, Keys: FirstKey, Syntax: "key", Run: sets.reader((*Call).replyMembers),
 		Summary: "Gives every member of a set."},
-	{Name: "sunion", Arity: -2, Keys: AllKeys, Syntax: "key...", Run: setOperation(union).reply,
+	{Name: "sunion", Arity: -2, Keys: AllKeys, Syntax: "key...", Run: setOperation(collection.Union).reply,
 		Summary: "Gives the members that are in any of the sets."},
 	{Name: "sinter", Arity: -2, Keys: AllKeys, Syntax: "key...", Run: setOperation(intersection).reply,
 		Summary: "Gives the members that are in all of the sets."},
 	{Name: "sdiff", Arity: -2, Keys: AllKeys, Syntax: "key...", Run: setOperation(difference).reply,
 		Summary: "Gives the members that are in the first set alone."},
-	{Name: "sunionstore", Arity: -3, Flags: Write, Keys: AllKeys, Syntax: "destination key...", Run: setOperation(union).store,
+	{Name: "sunionstore", Arity: -3, Flags: Write, Keys: AllKeys, Syntax: "destination key...", Run: setOperation(collection.Union).store,
 		Summary: "Stores the members that are in any of the sets."},
 	{Name: "sinterstore", Arity: -3, Flags: Write, Keys: AllKeys, Syntax: "destination key...", Run: setOperation(intersection).store,
 		Summary: "Stores the members that are in all of the sets."},
@@ -103,23 +103,8 @@ func (op setOperation) store(c *Call) error {
 	return c.replyInt(result.Len())
 }
 
-func bySize(a, b *collection.Set) int { return a.Len() - b.Len() }
-
-func union(operands []*collection.Set) *collection.Set {
-	largest := slices.MaxFunc(operands, bySize)
-	result := largest.Filter(func([]byte) bool { return true })
-	for _, s := range operands {
-		if s != largest {
-			for member := range s.All() {
-				result.Add(nil, member)
-			}
-		}
-	}
-	return result
-}
-
 func intersection(operands []*collection.Set) *collection.Set {
-	slices.SortFunc(operands, bySize)
+	slices.SortFunc(operands, func(a, b *collection.Set) int { return a.Len() - b.Len() })
 	return operands[0].Filter(func(member []byte) bool {
 		return !slices.ContainsFunc(operands[1:], func(s *collection.Set) bool { return !s.Has(member) })
 	})
@@ -133,7 +118,7 @@ func difference(operands []*collection.Set) *collection.Set {
 	}
 	// Merge many small sets, rather than ask each about every member.
 	if len(others) > 1 && first.Len() > 4*total/len(others) {
-		others = []*collection.Set{union(others)}
+		others = []*collection.Set{collection.Union(others)}
 	}
 	return first.Filter(func(member []byte) bool {
 		return !slices.ContainsFunc(others, func(s *collection.Set) bool { return s.Has(member) })
