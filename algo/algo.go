@@ -64,14 +64,19 @@ type Decision struct {
 // retry_after and reset_after. Times are rounded up to unit, which is
 // time.Second or time.Millisecond.
 func (d *Decision) Fields(unit time.Duration) (f [5]int64) {
-	f[1], f[2], f[3], f[4] = d.Limit, d.Remaining, -1, roundUp(d.ResetAfter, unit)
+	d.PutFields(&f, unit)
+	return f
+}
+
+// PutFields is Fields without the copy, which stalls for a twentieth of a command.
+func (d *Decision) PutFields(f *[5]int64, unit time.Duration) {
+	f[0], f[1], f[2], f[3], f[4] = 0, d.Limit, d.Remaining, -1, roundUp(d.ResetAfter, unit)
 	if d.Limited {
 		f[0] = 1
 		if d.RetryAfter >= 0 {
 			f[3] = roundUp(d.RetryAfter, unit)
 		}
 	}
-	return f
 }
 
 // roundUp divides by constants, which compile to multiplications.
