@@ -198,6 +198,9 @@ func TestSortedSetMatchesModel(t *testing.T) {
 		member, i := []byte(it.name), t.find(it.name)
 		rank, score, ok := z.Rank(member)
 		if t.expect("found", ok, i >= 0); ok {
+			if t.IntN(2) == 0 {
+				it.score = score + 1e-9*t.NormFloat64() // likely to keep its rank
+			}
 			t.expect("rank", rank, i)
 			t.expect("score", score, t.model[i].score)
 		}

@@ -99,6 +99,9 @@ func (z *SortedSet) Rank(member []byte) (rank int, score float64, ok bool) {
 func (z *SortedSet) CountBelow(score float64, orEqual bool) int {
 	key := keyOf(score)
 	if orEqual {
+		if math.IsInf(score, 1) {
+			return z.Len()
+		}
 		key++
 	}
 	return z.entries.search(uint64(key), nil)
@@ -127,22 +130,43 @@ func (z *SortedSet) Range(from, to int, reverse bool) iter.Seq2[[]byte, float64]
 // Set gives member a score, and reports whether that changed anything.
 func (z *SortedSet) Set(j *Journal, member []byte, score float64) (changed bool) {
 	key := keyOf(score)
-	if old, found := z.find(member); found {
-		if old == key {
-			return false
-		}
-		z.unlink(j, old, member) // insert overwrites it in the index
+	old, found := z.find(member)
+	if found && old == key {
+		return false
 	}
 	rank := z.entries.search(uint64(key), member)
-	j.record(z, rank, 1)
-	z.insert(rank, key, member)
+	if !found {
+		j.record(z, rank, 1)
+		z.insert(rank, key, member)
+		return true
+	}
+
+	oldRank := z.entries.search(uint64(old), member)
+	if rank > oldRank {
+		rank--
+	}
+	if rank == oldRank {
+		z.entries.save(j, z, rank, rank+1, 1)
+		z.entries.setLead(rank, uint64(key))
+	} else {
+		z.entries.removeRecorded(j, z, oldRank, oldRank+1)
+		j.record(z, rank, 1)
+		z.insertEntry(rank, key, member)
+	}
+	if z.index != nil {
+		z.index.keys[string(member)] = key
+	}
 	return true
 }
 
-func (z *SortedSet) insert(rank int, key sortKey, member []byte) {
+func (z *SortedSet) insertEntry(rank int, key sortKey, member []byte) {
 	var head [sortKeyBytes]byte
 	binary.BigEndian.PutUint64(head[:], uint64(key))
 	z.entries.insert(rank, head[:], member)
+}
+
+func (z *SortedSet) insert(rank int, key sortKey, member []byte) {
+	z.insertEntry(rank, key, member)
 	if z.index != nil {
 		z.index.add(key, member)
 	} else if z.Len() > maxUnindexed {
@@ -156,22 +180,13 @@ func (z *SortedSet) Remove(j *Journal, member []byte) bool {
 	if !ok {
 		return false
 	}
-	if z.unlink(j, key, member); z.index != nil {
-		delete(z.index.keys, string(member))
-		if z.index.sparse(z.Len()) {
+	rank := z.entries.search(uint64(key), member)
+	if z.entries.removeRecorded(j, z, rank, rank+1); z.index != nil {
+		if z.index.remove(member); z.index.sparse(z.Len()) {
 			z.reindex()
 		}
 	}
 	return true
-}
-
-// unlink removes an entry, and leaves its place in the index to the caller.
-func (z *SortedSet) unlink(j *Journal, key sortKey, member []byte) {
-	rank := z.entries.search(uint64(key), member)
-	z.entries.removeRecorded(j, z, rank, rank+1)
-	if z.index != nil {
-		z.index.memberBytes -= stringBytes(len(member))
-	}
 }
 
 // RemoveRange deletes the members ranked in [from, to).
@@ -182,8 +197,7 @@ func (z *SortedSet) RemoveRange(j *Journal, from, to int) {
 	shrink := z.index != nil && z.index.sparse(z.Len()-(to-from))
 	if z.index != nil && !shrink {
 		for member := range z.Range(from, to, false) {
-			delete(z.index.keys, string(member))
-			z.index.memberBytes -= stringBytes(len(member))
+			z.index.remove(member)
 		}
 	}
 	z.entries.removeRecorded(j, z, from, to)
@@ -210,6 +224,11 @@ func (x *scoreIndex) add(key sortKey, member []byte) {
 	x.keys[string(member)] = key
 	x.peak = max(x.peak, len(x.keys))
 	x.memberBytes += stringBytes(len(member))
+}
+
+func (x *scoreIndex) remove(member []byte) {
+	delete(x.keys, string(member))
+	x.memberBytes -= stringBytes(len(member))
 }
 
 func (z *SortedSet) undo(at, added int, removed []byte) {

@@ -115,6 +115,9 @@ func (t *tree) relead() {
 // search returns the position of the first element that sorts no earlier than
 // lead followed by rest. The elements must be sorted, and have leads.
 func (t *tree) search(lead uint64, rest []byte) int {
+	if t.lead > lead {
+		return 0
+	}
 	position := 0
 	for t.branch != nil {
 		children := t.branch.children

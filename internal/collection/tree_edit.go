@@ -1,6 +1,9 @@
 package collection
 
-import "slices"
+import (
+	"encoding/binary"
+	"slices"
+)
 
 // insert puts head followed by tail, as one element, at position i.
 func (t *tree) insert(i int, head, tail []byte) {
@@ -140,11 +143,27 @@ func (t *tree) absorb(next *tree) bool {
 	return true
 }
 
-// removeRecorded is remove, recorded in j as a step for owner to undo.
-func (t *tree) removeRecorded(j *Journal, owner undoer, from, to int) {
+// setLead overwrites the start of element i.
+func (t *tree) setLead(i int, lead uint64) {
+	if t.branch != nil {
+		child, within := t.locate(i)
+		t.branch.children[child].setLead(within, lead)
+	} else {
+		binary.BigEndian.PutUint64(t.at(i), lead)
+	}
+	t.relead()
+}
+
+// save records, as a step for owner to undo, that the elements in [from, to)
+// are about to give way to added others.
+func (t *tree) save(j *Journal, owner undoer, from, to, added int) {
 	if j != nil {
-		j.record(owner, from, 0)
+		j.record(owner, from, added)
 		j.removed = t.appendRange(j.removed, from, to)
 	}
+}
+
+func (t *tree) removeRecorded(j *Journal, owner undoer, from, to int) {
+	t.save(j, owner, from, to, 0)
 	t.remove(from, to)
 }
