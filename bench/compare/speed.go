@@ -1,0 +1,181 @@
+package compare
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	"github.com/sluice/sluice/bench/load"
+	"github.com/sluice/sluice/bench/proc"
+	"github.com/sluice/sluice/bench/report"
+	"github.com/sluice/sluice/bench/stats"
+)
+
+// sample is one run of load and the server's CPU time during it.
+type sample struct {
+	load.Result
+	cpu time.Duration
+}
+
+func takeSample(s *proc.Server, run func() (load.Result, error)) (sample, error) {
+	before, err := s.CPU()
+	if err != nil {
+		return sample{}, err
+	}
+	result, err := run()
+	if err != nil {
+		return sample{}, err
+	}
+	after, err := s.CPU()
+	return sample{result, after - before}, err
+}
+
+func (s sample) perSecond() float64  { return float64(s.Calls) / s.Elapsed.Seconds() }
+func (s sample) cpuPerCall() float64 { return float64(s.cpu) / float64(s.Calls) }
+func (s sample) busy() float64       { return float64(s.cpu) / float64(s.Elapsed) }
+func (s sample) allowed() float64    { return 1 - float64(s.Denied)/float64(s.Calls) }
+
+func quantile(q float64) func(sample) float64 {
+	return func(s sample) float64 { return float64(s.Latency.Quantile(q)) }
+}
+
+func figures[T any](rounds []T, figure func(T) float64) (values []float64) {
+	for _, round := range rounds {
+		values = append(values, figure(round))
+	}
+	return values
+}
+
+func median[T any](rounds []T, figure func(T) float64) float64 {
+	return stats.Median(figures(rounds, figure))
+}
+
+// medians returns a function from an entry's index to its median figure.
+func medians[T any](results [][]T, figure func(T) float64) func(i int) float64 {
+	return func(i int) float64 { return median(results[i], figure) }
+}
+
+// speedup and multiple describe two costs, so that more and less is better.
+func speedup(own, rival float64) string  { return report.Ratio(rival, own) }
+func multiple(own, rival float64) string { return report.Ratio(own, rival) }
+
+func describeCPU(rounds []sample) string {
+	text := report.Count(median(rounds, sample.cpuPerCall)) + " ns"
+	if len(rounds) > 1 {
+		text += " ±" + report.Percent(stats.Spread(figures(rounds, sample.cpuPerCall)))
+	}
+	return text
+}
+
+// warm creates the keys and then applies the load that will be measured.
+// Sluice gets a whole second of it, to save the new keys before the
+// measurement rather than during it.
+func (b *bench) warm(ctx context.Context, t trial, run func(time.Duration) (load.Result, error)) error {
+	if err := t.fill(ctx, b.keys); err != nil {
+		return err
+	}
+	d := 100 * time.Millisecond
+	if t.server == sluice {
+		d = time.Second
+	}
+	_, err := run(d)
+	return err
+}
+
+func (b *bench) saturate(ctx context.Context, t trial, pipeline int) (sample, error) {
+	run := func(d time.Duration) (load.Result, error) { return t.Saturate(ctx, t.call, pipeline, b.keys, d) }
+	if err := b.warm(ctx, t, run); err != nil {
+		return sample{}, err
+	}
+	return takeSample(t.Server, func() (load.Result, error) { return run(b.duration()) })
+}
+
+func (b *bench) method() string {
+	return fmt.Sprintf("%d connections, %s random 17-byte keys that already exist, a limit of %d an hour. "+
+		"Medians of %d runs of %d s, each on a fresh server; ± is half their range.",
+		b.conns, report.Count(b.keys), limit, b.rounds, b.seconds)
+}
+
+func (b *bench) native(ctx context.Context) error {
+	return b.perCPUSecond(ctx, "Native limiters", nativeJobs)
+}
+
+func (b *bench) dropIn(ctx context.Context) error {
+	return b.perCPUSecond(ctx, "The same commands on every server", dropInJobs)
+}
+
+func (b *bench) perCPUSecond(ctx context.Context, title string, jobs []job) error {
+	return b.throughput(ctx, title, b.entries(jobs...), setup{}, b.pipeline, "Decisions per CPU-second", sample.cpuPerCall)
+}
+
+// throughput prints a table of servers under all the load that they can take,
+// compared by cost.
+func (b *bench) throughput(ctx context.Context, title string, entries []entry, extra setup, pipeline int, basis string, cost func(sample) float64) error {
+	results, err := measure(ctx, b, entries, extra, b.rounds, func(t trial) (sample, error) { return b.saturate(ctx, t, pipeline) })
+	if err != nil {
+		return err
+	}
+	table := report.Table{
+		Title:  fmt.Sprintf("%s, pipeline %d", title, pipeline),
+		Note:   b.method() + " Ratios are against the better peer, and more is better.",
+		Header: []string{"Job", "Server", "Decisions/s", "CPU per decision", "Server busy", "Allowed", basis},
+	}
+	for i, e := range entries {
+		rounds := results[i]
+		table.Add(e.name, string(e.server), report.Count(median(rounds, sample.perSecond)), describeCPU(rounds),
+			report.Percent(median(rounds, sample.busy)), report.Percent(median(rounds, sample.allowed)),
+			versus(entries, i, medians(results, cost), speedup))
+		warnIfMostlyDenied(e, rounds)
+	}
+	b.print(&table)
+	return nil
+}
+
+func warnIfMostlyDenied(e entry, rounds []sample) {
+	if allowed := median(rounds, sample.allowed); allowed < 0.9 {
+		fmt.Printf("\n**Only %s of %s on %s was allowed, and denials cost less. Use more --keys or fewer --seconds.**\n",
+			report.Percent(allowed), e.name, e.server)
+	}
+}
+
+func (b *bench) unpipelined(ctx context.Context) error {
+	type samples struct{ saturated, offered sample }
+	entries := b.entries(unpipelinedJobs...)
+	results, err := measure(ctx, b, entries, setup{}, b.rounds, func(t trial) (s samples, err error) {
+		if s.saturated, err = b.saturate(ctx, t, 1); err != nil {
+			return s, err
+		}
+		s.offered, err = takeSample(t.Server, func() (load.Result, error) { return t.Offer(ctx, t.call, b.rate, b.keys, b.duration()) })
+		return s, err
+	})
+	if err != nil {
+		return err
+	}
+	saturated, offered := make([][]sample, len(entries)), make([][]sample, len(entries))
+	for i, rounds := range results {
+		for _, s := range rounds {
+			saturated[i], offered[i] = append(saturated[i], s.saturated), append(offered[i], s.offered)
+		}
+	}
+	cpu := report.Table{
+		Title:  "Unpipelined",
+		Note:   b.method() + " A lower ratio is better.",
+		Header: []string{"Job", "Server", "Calls/s", "CPU per call", "Server busy", "Allowed", "CPU"},
+	}
+	latency := report.Table{
+		Title:  fmt.Sprintf("Latency at %s calls a second", report.Count(b.rate)),
+		Note:   "The same servers. Calls are sent on a fixed schedule and timed from when they were due. A lower ratio is better.",
+		Header: []string{"Job", "Server", "CPU per call", "p50", "p99", "p99.9", "p99 ratio"},
+	}
+	for i, e := range entries {
+		cpu.Add(e.name, string(e.server), report.Count(median(saturated[i], sample.perSecond)), describeCPU(saturated[i]),
+			report.Percent(median(saturated[i], sample.busy)), report.Percent(median(saturated[i], sample.allowed)),
+			versus(entries, i, medians(saturated, sample.cpuPerCall), multiple))
+		at := func(q float64) string { return report.Micros(median(offered[i], quantile(q))) }
+		latency.Add(e.name, string(e.server), describeCPU(offered[i]), at(0.5), at(0.99), at(0.999),
+			versus(entries, i, medians(offered, quantile(0.99)), multiple))
+	}
+	b.print(&cpu)
+	b.print(&latency)
+	return nil
+}

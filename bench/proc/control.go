@@ -1,0 +1,100 @@
+package proc
+
+import (
+	"fmt"
+	"net"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/tidwall/redcon"
+
+	"github.com/sluice/sluice/bench/load"
+)
+
+// Do sends one command outside the measured load. An error reply is an error.
+func (s *Server) Do(args ...string) (redcon.RESP, error) { return s.receive(args[0], s.send(args)) }
+
+// Send is Do in two steps. Call wait before the next command.
+func (s *Server) Send(args ...string) (wait func() error) {
+	sendErr := s.send(args)
+	return func() error {
+		_, err := s.receive(args[0], sendErr)
+		return err
+	}
+}
+
+func (s *Server) send(args []string) (err error) {
+	if s.control == nil {
+		if s.control, err = net.Dial("tcp4", s.Addr.String()); err != nil {
+			return err
+		}
+	}
+	if err := s.control.SetDeadline(time.Now().Add(patience)); err != nil {
+		return err
+	}
+	_, err = s.control.Write(load.Encode(args...))
+	return err
+}
+
+// receive reads the reply to the named command, unless sending it failed with err.
+func (s *Server) receive(name string, err error) (redcon.RESP, error) {
+	var reply redcon.RESP
+	var input []byte
+	for chunk := make([]byte, 4096); err == nil && !reply.Exists(); {
+		var n int
+		n, err = s.control.Read(chunk)
+		input = append(input, chunk[:n]...)
+		_, reply = redcon.ReadNextRESP(input)
+	}
+	if err != nil {
+		s.disconnect()
+		return reply, fmt.Errorf("%s: %w", name, err)
+	}
+	if reply.Type == redcon.Error {
+		return reply, fmt.Errorf("%s: %s", name, reply.Data)
+	}
+	return reply, nil
+}
+
+func (s *Server) disconnect() {
+	if s.control != nil {
+		_ = s.control.Close()
+		s.control = nil
+	}
+}
+
+// Expect checks that a command's reply is the integer want.
+func (s *Server) Expect(want int, args ...string) error {
+	reply, err := s.Do(args...)
+	if err == nil && reply.String() != strconv.Itoa(want) {
+		return fmt.Errorf("%s is %s, not %d", strings.Join(args, " "), reply.Data, want)
+	}
+	return err
+}
+
+// Info returns a numeric field from a section of INFO.
+func (s *Server) Info(section, name string) (int64, error) {
+	reply, err := s.Do("INFO", section)
+	if err != nil {
+		return 0, err
+	}
+	return numberField(reply.String(), name)
+}
+
+// field finds a value in lines of "name: value", as INFO and /proc write them.
+func field(text, name string) string {
+	for line := range strings.Lines(text) {
+		if key, value, _ := strings.Cut(line, ":"); strings.TrimSpace(key) == name {
+			return strings.TrimSpace(value)
+		}
+	}
+	return ""
+}
+
+func numberField(text, name string) (n int64, err error) {
+	if _, err := fmt.Sscan(field(text, name), &n); err != nil {
+		return 0, fmt.Errorf("no number for %s: %w", name, err)
+	}
+	return n, nil
+}
