@@ -31,7 +31,7 @@ func main() {
 }
 
 // subcommands take the arguments after their name.
-var subcommands = map[string]func(ctx context.Context, args []string) error{}
+var subcommands = map[string]func(ctx context.Context, args []string) error{"policy": policyCommand, "copy": copyKeys}
 
 func run(ctx context.Context, args []string) error {
 	if len(args) > 0 && subcommands[args[0]] != nil {
