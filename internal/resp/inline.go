@@ -19,7 +19,7 @@ const errQuotes ProtocolError = "unbalanced quotes in request"
 func (p *Parser) inline(buf []byte, args [][]byte) (_ [][]byte, size int, err error) {
 	limit := min(maxInline, p.Limits.Request)
 	buf = buf[:min(len(buf), limit)]
-	end := bytes.IndexByte(buf[p.scanned:], '\n')
+	end := bytes.IndexByte(buf[min(p.scanned, len(buf)):], '\n') // the limit may have shrunk
 	if end < 0 {
 		if p.scanned = len(buf); len(buf) == limit {
 			return args, 0, ProtocolError("too big inline request")
