@@ -1,0 +1,69 @@
+package lua
+
+import "fmt"
+
+// The budgets of one run.
+const (
+	// MaxSteps bounds work. A step is one node of the syntax tree, or as much
+	// library work as takes about the same time.
+	MaxSteps = 100_000_000
+	// MaxMemory bounds the bytes that a run allocates, garbage included.
+	MaxMemory = 64 << 20
+	// MaxResults is how many values a library function may hold at once.
+	MaxResults = 8000
+
+	// Past these depths a call raises an ordinary error, as in Redis.
+	maxCalls       = 20_000
+	maxNestedCalls = 200 // calls made by library functions and metamethods
+	// maxHeight bounds the Go stack: it is the sum, over the calls in
+	// progress, of the height of each function's syntax tree.
+	maxHeight = 250_000
+)
+
+// What operations cost in steps, beyond their node. BenchmarkEndlessLoop in
+// the script package shows the time that each kind of work takes to run out.
+const (
+	// FormatSteps is the cost of printing a number.
+	FormatSteps = 30
+	// PowSteps is the cost of Pow, Exp or Log.
+	PowSteps = 100
+
+	numeralSteps = 2 // for each byte read as a number
+	callSteps    = 4
+	raiseSteps   = 300
+	unwindSteps  = 20 // for each level of height that an error passes
+	bytesPerStep = 8  // compared or hashed
+)
+
+// Stop ends a run at once. Scripts cannot catch it.
+type Stop struct{ Reason string }
+
+// Stop ends the run.
+func (m *Machine) Stop(format string, args ...any) {
+	panic(&Stop{fmt.Sprintf(format, args...)})
+}
+
+// Spend charges the run for work, and stops it if it has done too much.
+func (m *Machine) Spend(steps int) {
+	if m.steps -= steps; m.steps < 0 {
+		panic(outOfSteps)
+	}
+}
+
+// SpendBytes charges for a quick pass over n bytes.
+func (m *Machine) SpendBytes(n int) { m.Spend(n / bytesPerStep) }
+
+// Allocate charges the run for memory, and stops it if it has taken too much.
+func (m *Machine) Allocate(bytes int) {
+	if m.memory -= bytes; m.memory < 0 {
+		panic(outOfMemory)
+	}
+}
+
+var (
+	outOfSteps  = &Stop{fmt.Sprintf("Script exceeded its budget of %d steps", MaxSteps)}
+	outOfMemory = &Stop{fmt.Sprintf("Script exceeded its budget of %d MiB of memory", MaxMemory>>20)}
+)
+
+// RenewBudgets gives the run its whole budgets again.
+func (m *Machine) RenewBudgets() { m.steps, m.memory = MaxSteps, MaxMemory }

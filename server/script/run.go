@@ -1,0 +1,120 @@
+package script
+
+import (
+	"fmt"
+	"sync"
+
+	"github.com/sluice/sluice/internal/resp"
+	"github.com/sluice/sluice/server/script/lua"
+	"github.com/sluice/sluice/server/script/lualib"
+)
+
+// Host runs the commands that a script calls.
+type Host interface {
+	// Call runs one command and writes exactly one reply, errors through
+	// reply.Error. args are valid only during the call, and must not be written
+	// to. False aborts the script at once, and pcall cannot catch that.
+	Call(args [][]byte, reply resp.Reply) bool
+}
+
+// Outcome is how a run ended.
+type Outcome uint8
+
+const (
+	// Finished means that a result or an ordinary script error was written.
+	Finished Outcome = iota
+	// Aborted means that the host stopped the script. Nothing was written.
+	Aborted
+	// OverBudget means that the script passed a budget, or used something that
+	// Sluice leaves out. An error was written, and the host should undo the
+	// script's writes.
+	OverBudget
+)
+
+var environment = lualib.NewEnvironment(map[string]lua.Value{"redis": redisLibrary()})
+
+// runner is a machine with what the redis table needs during one run.
+type runner struct {
+	*lua.Machine
+	keys, argv *lua.Value
+	host       Host
+	args       [][]byte
+	reply      replyBuilder
+}
+
+var runners = sync.Pool{New: func() any {
+	r := &runner{Machine: lua.NewMachine(environment, "KEYS", "ARGV")}
+	r.Owner, r.reply.m = r, r.Machine
+	r.keys, r.argv = r.Input("KEYS"), r.Input("ARGV")
+	return r
+}}
+
+// aborted stops a script for its host.
+var aborted = &lua.Stop{}
+
+// Run executes the script on the caller's goroutine. Unless it is aborted, it
+// writes exactly one reply to out. keys and argv must not change meanwhile.
+func (s *Script) Run(host Host, keys, argv [][]byte, out resp.Reply) Outcome {
+	r := runners.Get().(*runner)
+	r.host = host
+	outcome := Finished
+	switch failure, stop := r.run(s, keys, argv, out); {
+	case stop == aborted:
+		outcome = Aborted
+	case stop != nil:
+		out.Error(fmt.Sprintf("ERR %s script: %s", stop.Reason, s.sha))
+		outcome = OverBudget
+	case failure != nil:
+		out.Error(r.describe(failure, s.sha))
+	}
+	r.release()
+	return outcome
+}
+
+// run writes the script's result to out, or returns why there is none.
+func (r *runner) run(s *Script, keys, argv [][]byte, out resp.Reply) (failure *lua.Error, stop *lua.Stop) {
+	defer func() {
+		switch cause := recover().(type) {
+		case nil:
+		case *lua.Error:
+			failure = cause
+		case *lua.Stop:
+			stop = cause
+		default:
+			panic(cause)
+		}
+	}()
+	*r.keys, *r.argv = r.list(keys), r.list(argv)
+	r.writeResult(r.Run(s.program), out)
+	return nil, nil
+}
+
+func (r *runner) list(items [][]byte) lua.Value {
+	t := r.NewTable(len(items), 0)
+	for i, item := range items {
+		r.SetItem(t, i+1, lua.Borrow(item))
+	}
+	return t.Value()
+}
+
+func (r *runner) release() {
+	r.Reset()
+	r.reply.reset()
+	r.host, r.reply.resp3 = nil, false
+	runners.Put(r)
+}
+
+// describe words an error that the script did not catch.
+func (r *runner) describe(failure *lua.Error, sha string) string {
+	message := "ERR unknown error"
+	if t := failure.Value.Table(); t == nil {
+		message = "ERR " + lualib.Describe(failure.Value)
+	} else if text := t.Field(keyErr); text.Kind() == lua.KindString || text.Kind() == lua.KindNumber {
+		message = lualib.Describe(text)
+	}
+	where := "=[C]:-1"
+	if failure.Line > 0 {
+		where = fmt.Sprintf("@%s:%d", lua.ChunkName, failure.Line)
+	}
+	return fmt.Sprintf("%s script: %s, on %s.", oneLine(message), sha, where)
+}
