@@ -13,6 +13,7 @@ import (
 	"testing"
 
 	"github.com/sluice/sluice/e2e/harness"
+	"github.com/sluice/sluice/e2e/wire"
 )
 
 func TestMain(m *testing.M) { harness.Main(m) }
@@ -89,31 +90,40 @@ func TestRefusedStartNamesTheFlag(t *testing.T) {
 	}
 }
 
-// The replies are far more than the sockets hold, and the client reads the
-// first alone before the signal, so the rest are in flight when it arrives.
+// The replies are far more than the sockets hold, so many are waiting in the
+// server when the signal arrives. It may leave later requests unread, but
+// whatever it has counted it must answer.
 func TestSIGTERMDrainsReplies(t *testing.T) {
 	t.Parallel()
-	const requests = 200
-	value := strings.Repeat("v", 100_000)
+	value := strings.Repeat("v", 500_000)
 	server := harness.Sluice(t)
 	harness.Dial(t, server.Addr).Expect("+OK", "SET", "k", value) // then idle, which must not hold up the exit
 
 	conn := harness.Dial(t, server.Addr).Conn
-	if err := conn.Send(slices.Repeat([][]string{{"GET", "k"}}, requests)...); err != nil {
+	if err := conn.Send(slices.Repeat([][]string{{"INCR", "n"}, {"GET", "k"}}, 200)...); err != nil {
 		t.Fatal(err)
 	}
-	for i := range requests {
-		if reply, err := conn.Receive(); err != nil || reply.Text != value {
-			t.Fatalf("reply %d of %d has %d bytes: %v", i+1, requests, len(reply.Text), err)
+	acknowledged := ""
+	for {
+		reply, err := conn.Receive()
+		if errors.Is(err, io.EOF) {
+			break
 		}
-		if i == 0 {
-			server.Terminate()
+		if err != nil || reply.Kind != wire.Integer && reply.Text != value {
+			t.Fatalf("after count %s came %.100s: %v", acknowledged, reply, err)
 		}
-	}
-	if _, err := conn.Receive(); !errors.Is(err, io.EOF) {
-		t.Errorf("after the last reply: %v, want EOF", err)
+		if reply.Kind == wire.Integer {
+			if acknowledged = reply.Text; acknowledged == "1" {
+				server.Terminate()
+			}
+		}
 	}
 	server.Wait()
+
+	server.Start()
+	if counted := harness.Dial(t, server.Addr).Do("GET", "n").Text; counted != acknowledged {
+		t.Errorf("the server counted to %q and answered up to %q", counted, acknowledged)
+	}
 }
 
 func TestCountsSurviveARestart(t *testing.T) {

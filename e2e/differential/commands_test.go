@@ -38,6 +38,27 @@ func TestRandomCommands(t *testing.T) {
 	})
 }
 
+// Random sequences reach these too rarely to be relied on.
+func TestRareSequences(t *testing.T) {
+	inBothProtocols(t, func(_ *testing.T, p *pair) {
+		for name, commands := range map[string][][]string{
+			"a transaction's own write does not trip its WATCH when a script reaches further": {
+				{"WATCH", "k"}, {"MULTI"}, {"SET", "k", "1"}, {"EVAL", relays[0], "0", "KEYS", "*"}, {"EXEC"},
+			},
+			"INCREX prints a float that needs more than 53 bits": {
+				{"SET", "k", "1798893436333552500"}, {"INCREX", "k", "BYFLOAT", "2"},
+			},
+			"an error quotes an argument up to its first NUL": {{"EXPIRE", "k", "1", "a\x00b"}},
+		} {
+			steps := make([]step, len(commands))
+			for i, args := range commands {
+				steps[i].args = args
+			}
+			p.check(name, steps)
+		}
+	})
+}
+
 func TestEveryDataCommandHasASyntax(t *testing.T) {
 	t.Parallel()
 	redis, sluice := commandTable(t, harness.Redis(t).Addr), commandTable(t, harness.Sluice(t).Addr)

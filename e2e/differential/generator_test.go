@@ -55,6 +55,7 @@ func (g *generator) sequence(commands []string) []step {
 	for range 4 {
 		add("SCRIPT", "LOAD", g.word("script")) // so that EVALSHA mostly finds its script
 	}
+	add(g.expand([]string{"ZADD", levelKey}, parseSyntax("(0 member)... (0 member)..."))...)
 	for len(steps) < 150 {
 		switch g.IntN(8) {
 		case 0:
@@ -72,7 +73,7 @@ func (g *generator) sequence(commands []string) []step {
 			addRandom(5)
 		}
 	}
-	return append(steps, readEverything(keys, databases)...)
+	return append(steps, readEverything(append([]string{levelKey}, keys...), databases)...)
 }
 
 // readEverything shows a wrong state that no reply happened to show.
@@ -102,8 +103,21 @@ func (g *generator) command(name string) []string {
 	if g.chance(0.1) && !takesSource {
 		args = g.spoil(args)
 	}
+	if overflowsRedis(args) {
+		return g.command(name)
+	}
 	g.postponeExpiries(args)
 	return args
+}
+
+// overflowsRedis spots a fault of Redis 8.8's that is not worth copying: LSET
+// cuts its index to 32 bits, and so may write to the wrong element.
+func overflowsRedis(args []string) bool {
+	if !strings.EqualFold(args[0], "LSET") || len(args) != 4 {
+		return false
+	}
+	index, err := strconv.ParseInt(args[2], 10, 64)
+	return err == nil && index != int64(int32(index))
 }
 
 func (g *generator) maybeRelayed(args []string) []string {

@@ -22,17 +22,21 @@ type pair struct {
 	reported       map[string]bool
 }
 
+// Once a collection outgrows its compact form, Redis stops keeping a hash in
+// insertion order and starts keeping the sign of a score of -0. Sluice behaves
+// at every size as the compact form does.
+var alwaysCompact = []string{
+	"--hash-max-listpack-entries", "1000000", "--hash-max-listpack-value", "1000000",
+	"--zset-max-listpack-entries", "1000000", "--zset-max-listpack-value", "1000000",
+}
+
 // inBothProtocols gives test a new pair of servers for each protocol.
 func inBothProtocols(t *testing.T, test func(t *testing.T, p *pair)) {
 	t.Parallel()
 	for _, protocol := range []int{2, 3} {
 		t.Run(fmt.Sprint("RESP", protocol), func(t *testing.T) {
 			t.Parallel()
-			p := &pair{t, protocol, harness.Redis(t).Addr, harness.Subject(t).Addr, map[string]bool{}}
-			// Redis keeps a hash in insertion order only while it is compact; Sluice always does.
-			for _, addr := range []string{p.redis, p.subject} {
-				harness.Dial(t, addr).Do("CONFIG", "SET", "hash-max-listpack-entries", "1000000", "hash-max-listpack-value", "1000000")
-			}
+			p := &pair{t, protocol, harness.Redis(t, alwaysCompact...).Addr, harness.Subject(t, alwaysCompact...).Addr, map[string]bool{}}
 			test(t, p)
 		})
 	}

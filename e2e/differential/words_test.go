@@ -15,6 +15,10 @@ var (
 	keys     = []string{"s", "{t}s\x00\xff\r\n", "h", "{t}h", "l", "", "e", "{t}e", "z", "z" + strings.Repeat("-", 70)}
 )
 
+// levelKey holds a sorted set with equal scores, the only kind on which Redis
+// specifies ranges by member.
+const levelKey = "level"
+
 var (
 	edgeIntegers = []string{
 		"0", "-1", "100", "2147483648", "-2147483649", "9007199254740993", "1798893436333552500",
@@ -49,6 +53,10 @@ func (g *generator) word(name string) string {
 	switch name {
 	case "key":
 		return pick(g, keys...)
+	case "level":
+		return g.mostly(levelKey, []string{levelKey, "missing"})
+	case "lexbound":
+		return g.mostly(pick(g, "[", "(")+g.word("member"), []string{"-", "+", "-", "+", "", "m", "+m"})
 	case "member":
 		return g.mostly(pick(g, "m", "m", "")+strconv.Itoa(g.IntN(g.width)), edgeTexts)
 	case "value":

@@ -28,7 +28,7 @@ func (c Client) Do(args ...string) wire.Reply {
 	c.t.Helper()
 	reply, err := c.Conn.Do(args...)
 	if err != nil {
-		c.t.Fatalf("%q: %v", args, err)
+		c.t.Fatalf("%.1000q: %v", args, err)
 	}
 	return reply
 }
@@ -37,6 +37,6 @@ func (c Client) Do(args ...string) wire.Reply {
 func (c Client) Expect(want string, args ...string) {
 	c.t.Helper()
 	if got := c.Do(args...).String(); got != want {
-		c.t.Errorf("%q = %s, want %s", args, got, want)
+		c.t.Errorf("%.1000q = %s, want %s", args, got, want)
 	}
 }

@@ -40,15 +40,15 @@ func Sluice(t testing.TB, flags ...string) *Server {
 // Redis starts redis-server with the given flags and waits until it answers.
 func Redis(t testing.TB, flags ...string) *Server {
 	t.Helper()
-	return start(t, Tool(t, "redis/bin/redis-server"), append([]string{"--bind", "127.0.0.1", "--save", ""}, flags...))
+	return start(t, Tool(t, "redis/bin/redis-server"), append([]string{"--bind", "127.0.0.1", "--save", "", "--loglevel", "warning"}, flags...))
 }
 
-// Subject starts the server under test: Sluice, or Redis when the tests are
-// run with -redis.
-func Subject(t testing.TB) *Server {
+// Subject starts the server under test: Sluice, or, when the tests are run
+// with -redis, Redis with the given flags.
+func Subject(t testing.TB, redisFlags ...string) *Server {
 	t.Helper()
 	if *onRedis {
-		return Redis(t)
+		return Redis(t, redisFlags...)
 	}
 	return Sluice(t)
 }
