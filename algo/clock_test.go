@@ -51,6 +51,8 @@ func TestSlidingCounterDoesNotReturnToAnEndedWindow(t *testing.T) {
 		t.Errorf("got %+v, want all 10 units in the previous window", k.state)
 	}
 	k.expect(l, 5, reply{1, 10, 0, 6, 11})
+	// The window now has over 10 s left, which must not weigh more than the whole.
+	k.expectVerdict(limit(SlidingCounter, 20, 10*time.Second), 0, allowed, 10)
 }
 
 func TestSlidingCounterFollowsAClockThatIsAhead(t *testing.T) {
