@@ -9,7 +9,7 @@ import (
 )
 
 const (
-	batchSize = shard.MaxTouch
+	batchSize = shard.MaxPrefetch
 	// flushSize is how many reply bytes are gathered before they are sent.
 	flushSize = 64 << 10
 )
@@ -26,7 +26,7 @@ type executor struct {
 	requests []request
 	args     [][]byte             // of all the requests
 	keys     [batchSize]shard.Key // the first key of each request that has one
-	touched  int
+	located  int
 	full     bool // memory was full when the batch began
 
 	positions []int
@@ -71,9 +71,6 @@ func (x *executor) answer() {
 		if x.full = x.server.Keyspace.Full(); x.full {
 			x.server.Keyspace.Reclaim(now)
 		}
-		if x.touched > 1 {
-			x.server.Keyspace.Touch(x.keys[:x.touched])
-		}
 		x.tx.SetTime(now)
 		x.runBatch()
 		if err != nil {
@@ -91,7 +88,7 @@ func (x *executor) parseBatch() error {
 	if c.stranger {
 		limit = 1 // the next frame's limits depend on how this one turns out
 	}
-	x.requests, x.args, x.touched = x.requests[:0], x.args[:0], 0
+	x.requests, x.args, x.located = x.requests[:0], x.args[:0], 0
 	for len(x.requests) < limit {
 		args, size, err := c.parser.Next(c.in.bytes(), x.args)
 		if size == 0 {
@@ -114,14 +111,15 @@ func (x *executor) route(args [][]byte) {
 		return
 	}
 	if first := r.command.Keys.First; first > 0 && len(args[first]) <= shard.MaxKey {
-		r.keys = x.keys[x.touched:][:1]
+		r.keys = x.keys[x.located:][:1]
 		x.server.Keyspace.Locate(&r.keys[0], x.call.DB, args[first])
-		x.touched++
+		x.located++
 	}
 }
 
 func (x *executor) runBatch() {
 	c := x.conn
+	x.server.Keyspace.Prefetch(x.keys[:x.located])
 	for i := 0; i < len(x.requests) && !c.closing; i++ {
 		if err := x.execute(&x.requests[i]); err != nil {
 			x.out.Error(err.Error())

@@ -70,9 +70,27 @@ func (c *conn) serve() {
 	if secure, ok := c.stream.(*tls.Conn); ok && !c.handshake(secure) {
 		return
 	}
-	for !c.closing && c.read() {
-		c.withExecutor((*executor).answer)
+	for errors.Is(c.pump(), os.ErrDeadlineExceeded) && !c.stranger && !c.stalled() {
+		c.in.shrink()
+		c.setDeadline(time.Time{})
 	}
+}
+
+// pump reads and answers until a read fails or the connection is to end.
+func (c *conn) pump() error {
+	if c.server.TLS == nil && c.socket.direct.usable() {
+		return c.socket.direct.pump(c)
+	}
+	for space := c.space(); space != nil; space = c.space() {
+		n, err := c.stream.Read(space)
+		if n > 0 {
+			c.received(n)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 func (c *conn) handshake(secure *tls.Conn) bool {
@@ -87,29 +105,30 @@ func (c *conn) handshake(secure *tls.Conn) bool {
 	return true
 }
 
-// read waits for more input, and reports whether any came.
-func (c *conn) read() bool {
-	for {
-		space := c.in.space()
-		if space == nil {
-			c.withExecutor(func(x *executor) { x.hangUp("ERR request refused: " + errBuffersFull.Error()) })
-			return false
-		}
-		if !c.in.isIdleSize() && c.deadline.IsZero() {
-			c.setDeadline(time.Now().Add(shrinkInterval))
-		}
-		if c.stopped.Load() {
-			return false
-		}
-		n, err := c.stream.Read(space)
-		if c.in.end += n; n > 0 {
-			return true
-		}
-		if !errors.Is(err, os.ErrDeadlineExceeded) || c.stranger || c.stalled() {
-			return false
-		}
-		c.in.shrink()
-		c.setDeadline(time.Time{})
+// space returns where to read into, or nil if no more is to be read.
+func (c *conn) space() []byte {
+	space := c.in.space()
+	if space == nil {
+		c.withExecutor(func(x *executor) { x.hangUp("ERR request refused: " + errBuffersFull.Error()) })
+	}
+	if !c.in.isIdleSize() {
+		c.wakeSoon()
+	}
+	if c.closing || c.stopped.Load() {
+		return nil
+	}
+	return space
+}
+
+func (c *conn) received(n int) {
+	c.in.end += n
+	c.withExecutor((*executor).answer)
+}
+
+// wakeSoon makes sure that a wait for input ends within shrinkInterval.
+func (c *conn) wakeSoon() {
+	if c.deadline.IsZero() {
+		c.setDeadline(time.Now().Add(shrinkInterval))
 	}
 }
 
@@ -124,7 +143,7 @@ func (c *conn) setDeadline(t time.Time) {
 }
 
 // stop ends the connection once it has answered what it has read. Any
-// goroutine may call it: read checks the flag after it sets a deadline.
+// goroutine may call it: space checks the flag after a deadline is set.
 func (c *conn) stop() {
 	c.stopped.Store(true)
 	_ = c.socket.SetReadDeadline(time.Now())

@@ -1,11 +1,16 @@
-//go:build !unix
+//go:build !linux
 
 package server
 
-import "net"
+import (
+	"errors"
+	"net"
+)
 
-// direct cannot write without waiting here, so every reply is queued.
+// direct is not usable here: reads go through package net, and every reply is queued.
 type direct struct{}
 
 func (*direct) init(net.Conn)    {}
+func (*direct) usable() bool     { return false }
 func (*direct) write([]byte) int { return 0 }
+func (*direct) pump(*conn) error { return errors.ErrUnsupported }

@@ -135,7 +135,7 @@ func (s *Server) eachConn(do func(*conn)) {
 func (s *Server) drain() {
 	s.eachConn((*conn).stop)
 	overdue := time.AfterFunc(drainTimeout, func() {
-		s.eachConn(func(c *conn) { _ = c.socket.Conn.Close() })
+		s.eachConn(func(c *conn) { go c.socket.abort() })
 	})
 	defer overdue.Stop()
 	s.handlers.Wait()

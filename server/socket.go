@@ -92,7 +92,7 @@ func (s *socket) send() {
 		if err != nil {
 			s.buffers.give(s.unsent)
 			s.queue, s.unsent, s.err = nil, 0, err
-			_ = s.Conn.Close() // wakes the reader
+			go s.abort()
 			return
 		}
 		s.buffers.give(len(piece))
@@ -103,6 +103,10 @@ func (s *socket) send() {
 	_ = s.SetWriteDeadline(time.Time{})
 	s.queuing.Store(false)
 }
+
+// abort drops the connection. It waits for the reader, which may need a lock
+// that the caller holds, so it belongs on a goroutine of its own.
+func (s *socket) abort() { _ = s.Conn.Close() }
 
 // Close sends what is queued first. Closing with input unread would reset the
 // connection and could destroy those replies, so it lingers to discard some.

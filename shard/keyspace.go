@@ -30,7 +30,7 @@ const (
 // Keyspace holds every key of one node.
 type Keyspace struct {
 	shards [Count]shard
-	// roots are apart from the shards so that Touch, which takes no lock, reads
+	// roots are apart from the shards so that a prefetch, which takes no lock, reads
 	// memory that other cores seldom write.
 	roots     [Count]link
 	seed      maphash.Seed

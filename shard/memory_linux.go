@@ -25,7 +25,7 @@ func (c *chunk) acquire() {
 	c.mem = mem[skip:][:chunkSize]
 }
 
-// release frees the pages but keeps the addresses, which Touch may still read.
+// release frees the pages but keeps the addresses, which a prefetch may still read.
 func (c *chunk) release() {
 	_ = unix.Madvise(c.mem, unix.MADV_DONTNEED) // on failure they are reused as they are
 }

@@ -16,19 +16,18 @@ import (
 // step, then eight 24-bit offsets. A key costs under 5 bytes there, and a
 // look-up reads one cache line of it.
 type segment struct {
-	// These four never change, so that Touch can read them without the lock.
-	halves *[2]link // set if this is a branch and holds no keys itself
-	mem    []byte
-	groups uint32
-	depth  uint8 // how many leading bits of the hash chose this segment
-
-	end     int      // where the next record goes
+	// The first cache line seldom changes. A prefetch reads it without the lock.
+	halves  *[2]link // set if this is a branch and holds no keys itself
+	mem     []byte
+	groups  uint32
+	depth   uint8    // how many leading bits of the hash chose this segment
 	soonest Deadline // no key expires before this
-	room    int      // index slots left
+	chunk   *chunk
+	end     int // where the next record goes
 
-	keys, keyBytes int // of the records that are not deleted
 	changed        [readerCount]changeList
-	chunk          *chunk
+	room           int // index slots left
+	keys, keyBytes int // of the records that are not deleted
 }
 
 // link is a place in a shard's tree of segments.

@@ -36,7 +36,10 @@ func (p *Parser) Next(buf []byte, args [][]byte) (_ [][]byte, size int, err erro
 	resumed, before := p.argsLeft > 0, len(args)
 	at, left := p.scanned, p.argsLeft
 	if !resumed {
-		if left, at = length(buf, 1); at <= 0 || left > p.Limits.Args {
+		if left, at = shortLength(buf, 1); at == 0 {
+			left, at = length(buf, 1)
+		}
+		if at <= 0 || left > p.Limits.Args {
 			return args, 0, badLength(at, left, "multibulk length", p.Limits.Args)
 		}
 	}
@@ -44,9 +47,11 @@ func (p *Parser) Next(buf []byte, args [][]byte) (_ [][]byte, size int, err erro
 		if buf[at] != '$' {
 			return args[:before], 0, ProtocolError(fmt.Sprintf("expected '$', got %q", buf[at]))
 		}
-		n, start := length(buf, at+1)
+		n, start := shortLength(buf, at+1)
 		if start == 0 {
-			break
+			if n, start = length(buf, at+1); start == 0 {
+				break
+			}
 		}
 		if start < 0 || uint(n) > uint(p.Limits.Arg) {
 			return args[:before], 0, badLength(start, n, "bulk length", p.Limits.Arg)
@@ -58,7 +63,7 @@ func (p *Parser) Next(buf []byte, args [][]byte) (_ [][]byte, size int, err erro
 		if end+2 > len(buf) {
 			break
 		}
-		if buf[end] != '\r' || buf[end+1] != '\n' {
+		if string(buf[end:end+2]) != "\r\n" {
 			return args[:before], 0, ProtocolError("an argument is longer than its bulk length")
 		}
 		args, at = append(args, buf[start:end:end]), end+2
@@ -75,25 +80,23 @@ func (p *Parser) Next(buf []byte, args [][]byte) (_ [][]byte, size int, err erro
 	return args, at, nil
 }
 
+// shortLength is length for one or two digits, which is nearly every length,
+// and is small enough to be inlined. For anything else next is 0.
+func shortLength(buf []byte, at int) (n, next int) {
+	if b := buf[at:]; len(b) >= 4 && b[0]-'0' <= 9 {
+		if string(b[1:3]) == "\r\n" {
+			return int(b[0] - '0'), at + 3
+		}
+		if b[1]-'0' <= 9 && string(b[2:4]) == "\r\n" {
+			return int((b[0]-'0')*10 + b[1] - '0'), at + 4
+		}
+	}
+	return 0, 0
+}
+
 // length reads the number and line end at buf[at:], and returns where they
 // stop: 0 if they are incomplete, or -1 if they are malformed.
 func length(buf []byte, at int) (n, next int) {
-	if at+3 < len(buf) {
-		// Nearly every length has one or two digits.
-		b := buf[at : at+4]
-		if first := int(b[0] - '0'); first <= 9 {
-			if b[1] == '\r' && b[2] == '\n' {
-				return first, at + 3
-			}
-			if second := int(b[1] - '0'); second <= 9 && b[2] == '\r' && b[3] == '\n' {
-				return first*10 + second, at + 4
-			}
-		}
-	}
-	return longLength(buf, at)
-}
-
-func longLength(buf []byte, at int) (n, next int) {
 	const maxDigits = 9
 	sign := 1
 	if at < len(buf) && buf[at] == '-' {

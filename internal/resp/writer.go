@@ -43,21 +43,12 @@ func (w *Writer) Overflowed() bool { return len(w.buf) > MaxReply }
 func (w *Writer) RESP3() bool        { return w.resp3 }
 func (w *Writer) Status(text string) { w.buf = redcon.AppendString(w.buf, text) }
 func (w *Writer) Error(text string)  { w.buf = redcon.AppendError(w.buf, text) }
-func (w *Writer) Int(n int64)        { w.buf = redcon.AppendInt(w.buf, n) }
 func (w *Writer) Array(n int)        { w.buf = redcon.AppendArray(w.buf, n) }
 func (w *Writer) Set(n int)          { w.aggregate('~', n, n) }
 func (w *Writer) Map(pairs int)      { w.aggregate('%', pairs, 2*pairs) }
 
 // Push starts a message that no command asked for.
 func (w *Writer) Push(n int) { w.aggregate('>', n, n) }
-
-func (w *Writer) Ints(ns []int64) {
-	buf := w.buf
-	for _, n := range ns {
-		buf = redcon.AppendInt(buf, n)
-	}
-	w.buf = buf
-}
 
 func (w *Writer) Bulk(b []byte) {
 	if !w.Overflowed() {

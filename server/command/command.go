@@ -132,5 +132,7 @@ func All() []Spec {
 	return slices.Concat(
 		limitCommands,
 		basicCommands,
+		keyCommands, expiryCommands, stringCommands, counterCommands,
+		hashCommands, sortedSetCommands, rangeCommands, listCommands, setCommands,
 	)
 }

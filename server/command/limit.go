@@ -70,7 +70,7 @@ func (c *Call) replyDecision(d *algo.Decision, inMs bool) {
 	if inMs {
 		unit = time.Millisecond
 	}
-	c.limits.fields = d.Fields(unit)
+	d.PutFields(&c.limits.fields, unit)
 	c.Reply.Ints(c.limits.fields[:])
 }
 

@@ -1,7 +1,6 @@
 package disk
 
 import (
-	"bufio"
 	"errors"
 	"fmt"
 	"io"
@@ -41,13 +40,24 @@ type appender interface {
 type logFile struct {
 	file       appender
 	generation uint64
-	out        *bufio.Writer
-	size       int64 // with what is still in out
+	size       int64 // with what is still in buf
 	committed  int64
 	header     []byte
+
+	// buf mirrors the file's pages, so that whole ones can be written directly:
+	// buf[from:to] is what has yet to be written.
+	buf      []byte
+	from, to int
+	err      error
 }
 
-const writeSize = 64 << 10
+const (
+	pageSize = 4096
+	// Serving waits while a write is gathered, and the round waits for its turn
+	// after each. So they are small, unless there would be very many.
+	minWrite, maxWrite = 256 << 10, 4 << 20
+	writesPerRound     = 128
+)
 
 // createFile makes a file that has a whole header or does not exist.
 func createFile(dir string, generation uint64) error {
@@ -79,16 +89,38 @@ func syncDir(path string) error {
 
 func newLogFile(file appender, generation uint64, committed int64) *logFile {
 	f := &logFile{file: file, generation: generation, size: committed, committed: committed}
-	f.out = bufio.NewWriterSize(io.NewOffsetWriter(file, committed), writeSize)
+	f.flush()
+	f.expect(0)
 	return f
+}
+
+// expect sizes the buffer for a round. Go puts one this large on a page boundary.
+func (f *logFile) expect(bytes int64) {
+	if size := int(min(max(bytes/writesPerRound&^(minWrite-1), minWrite), maxWrite)); size != len(f.buf) {
+		f.buf = make([]byte, size)
+	}
 }
 
 // append leaves any error for commit to report.
 func (f *logFile) append(kind string, payload []byte) {
 	f.header = appendFrameHeader(f.header[:0], kind, payload, f.size)
-	_, _ = f.out.Write(f.header)
-	_, _ = f.out.Write(payload)
-	f.size += int64(frameHeader + len(payload))
+	for _, p := range [...][]byte{f.header, payload} {
+		for len(p) > 0 {
+			n := copy(f.buf[f.to:], p)
+			p, f.size = p[n:], f.size+int64(n)
+			if f.to += n; f.to == len(f.buf) {
+				f.flush()
+			}
+		}
+	}
+}
+
+func (f *logFile) flush() {
+	if f.err == nil && f.from < f.to {
+		_, f.err = f.file.WriteAt(f.buf[f.from:f.to], f.size-int64(f.to-f.from))
+	}
+	f.from = int(f.size % pageSize)
+	f.to = f.from
 }
 
 // commit makes the blocks since the last commit durable, all or none.
@@ -97,24 +129,20 @@ func (f *logFile) commit() error {
 		return nil
 	}
 	f.append(commitFrame, nil)
-	if err := f.out.Flush(); err != nil {
-		return err
-	}
-	if err := f.file.Sync(); err != nil {
-		return err
+	if f.flush(); f.err == nil {
+		f.err = f.file.Sync()
 	}
 	f.append(sealFrame, nil)
-	if err := f.out.Flush(); err != nil {
-		return err
+	if f.flush(); f.err == nil {
+		f.committed = f.size
 	}
-	f.committed = f.size
-	return nil
+	return f.err
 }
 
 // rewind drops whatever follows the last commit. After a failed sync nothing
 // there can be trusted, even if a later one succeeds.
 func (f *logFile) rewind() error {
-	f.size = f.committed
-	f.out.Reset(io.NewOffsetWriter(f.file, f.committed))
+	f.size, f.err, f.to = f.committed, nil, f.from
+	f.flush()
 	return f.file.Truncate(f.committed)
 }

@@ -38,10 +38,9 @@ const (
 func (m Mode) String() string { return [...]string{"everysec", "always"}[m] }
 
 const (
-	// A change waits at most one interval for a round to start, and the round's
-	// writing is spread over the rest of a second.
+	// A change waits at most one interval for a round to start, which leaves the
+	// round the rest of a second.
 	interval = 750 * time.Millisecond
-	spread   = time.Second - interval
 
 	complainInterval = 30 * time.Second
 )
@@ -91,8 +90,6 @@ type ticket struct {
 // If the files cannot be read it leaves them as they are.
 func Open(config Config) (*Store, error) { return open(config, openForWriting) }
 
-func openForWriting(path string) (appender, error) { return os.OpenFile(path, os.O_WRONLY, 0) }
-
 func open(config Config, openFile func(string) (appender, error)) (*Store, error) {
 	if err := os.MkdirAll(config.Dir, 0o700); err != nil {
 		return nil, err
@@ -112,7 +109,7 @@ func open(config Config, openFile func(string) (appender, error)) (*Store, error
 		wake: make(chan struct{}, 1), stop: make(chan struct{}), stopped: make(chan struct{}),
 	}
 	s.status.Store(new(Status))
-	_ = s.round(false) // a failing disk is reported and retried, as at any other time
+	_ = s.round() // a failing disk is reported and retried, as at any other time
 	go s.run()
 	return s, nil
 }
@@ -126,16 +123,16 @@ func (s *Store) run() {
 		case <-s.stop:
 			return
 		case <-ticker.C:
-			_ = s.round(s.config.Mode == EverySecond)
+			_ = s.round()
 		case <-s.wake:
 			runtime.Gosched() // lets the other connections that are ready join this commit
-			_ = s.round(false)
+			_ = s.round()
 		}
 	}
 }
 
 // round runs one round, and tells those who wait for it and the log.
-func (s *Store) round(paced bool) error {
+func (s *Store) round() error {
 	s.mu.Lock()
 	t := s.next
 	s.next = &ticket{done: make(chan struct{})}
@@ -145,7 +142,7 @@ func (s *Store) round(paced bool) error {
 	}
 	s.mu.Unlock()
 
-	t.err = s.writer.round(s.compact.Swap(false), paced)
+	t.err = s.writer.round(s.compact.Swap(false))
 	status := s.writer.status
 	status.Err = t.err
 	s.report(s.status.Swap(&status).Err, t.err)
@@ -210,5 +207,5 @@ func (s *Store) Status() Status { return *s.status.Load() }
 func (s *Store) Close() error {
 	close(s.stop)
 	<-s.stopped
-	return errors.Join(s.round(false), s.writer.file.file.Sync(), s.writer.file.file.Close(), s.lock.Unlock())
+	return errors.Join(s.round(), s.writer.file.file.Sync(), s.writer.file.file.Close(), s.lock.Unlock())
 }

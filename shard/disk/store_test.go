@@ -96,7 +96,7 @@ func (n *node) get(name string) (value int64) {
 
 func (n *node) save() {
 	n.t.Helper()
-	must(n.t, n.round(false, false))
+	must(n.t, n.round(false))
 }
 
 func files(t *testing.T, dir string) map[string]string {
@@ -198,7 +198,7 @@ func TestCompactionSurvivesARestartAtEveryStep(t *testing.T) {
 		n.set(fmt.Sprint("key", i), 1)
 	}
 	n.save()
-	must(t, n.round(true, false))
+	must(t, n.round(true))
 
 	orphan := t.TempDir()
 	must(t, os.WriteFile(filePath(orphan, 2), []byte(files(t, n.Dir)[filepath.Base(filePath("", 2))]), 0o600))

@@ -4,7 +4,6 @@ import (
 	"errors"
 	"io/fs"
 	"os"
-	"time"
 
 	"github.com/sluice/sluice/shard"
 )
@@ -18,8 +17,6 @@ const (
 	imageRate = 64 << 20
 	// slack keeps a small keyspace from being compacted all the time.
 	slack = 1 << 20
-	// minPace is the slowest that a paced round writes, in bytes a second.
-	minPace = 128 << 20
 )
 
 // writer runs rounds.
@@ -84,15 +81,15 @@ func (w *writer) startFile(generation uint64) error {
 	return nil
 }
 
-// round saves what has changed. A paced one leaves gaps for serving.
-func (w *writer) round(compact, paced bool) error {
+// round saves what has changed.
+func (w *writer) round(compact bool) error {
 	defer w.updateStatus()
 	if w.failed {
 		if err := w.file.rewind(); err != nil {
 			return err
 		}
 	}
-	err := w.tryRound(compact, paced)
+	err := w.tryRound(compact)
 	if w.failed = err != nil; w.failed {
 		w.Keyspace.Resend()
 		_ = w.file.rewind() // to free the space; the next round insists
@@ -101,7 +98,7 @@ func (w *writer) round(compact, paced bool) error {
 	return w.dropOlder()
 }
 
-func (w *writer) tryRound(compact, paced bool) error {
+func (w *writer) tryRound(compact bool) error {
 	w.Keyspace.Backlogs(&w.backlogs)
 	var live, changed int64
 	for _, b := range w.backlogs {
@@ -120,17 +117,13 @@ func (w *writer) tryRound(compact, paced bool) error {
 	images, size := w.chooseImages(imagesPerChange*changed + imageRate/1000*((now.Mono-w.last)/1e6))
 	w.last = now.Mono
 
-	imaged, start, from := w.imaged, time.Now(), w.file.size
-	pace := max(float64(changed+size)/spread.Seconds(), minPace)
+	imaged := w.imaged
+	w.file.expect(changed + size)
 	w.Keyspace.Collect(now, &images, func(block shard.Block) {
 		if index, isImage, _ := block.Header(); isImage {
 			imaged[index] = true
 		}
 		w.file.append(blockFrame, block)
-		if paced {
-			due := time.Duration(float64(w.file.size-from) / pace * float64(time.Second))
-			time.Sleep((min(due, spread) - time.Since(start)).Truncate(time.Millisecond / 2))
-		}
 	})
 	if err := w.file.commit(); err != nil {
 		return err

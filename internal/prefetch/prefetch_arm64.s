@@ -1,0 +1,15 @@
+#include "textflag.h"
+
+TEXT ·Read(SB), NOSPLIT, $0-16
+	MOVD a+0(FP), R0
+	MOVD b+8(FP), R1
+	PRFM (R0), PLDL1KEEP
+	PRFM (R1), PLDL1KEEP
+	RET
+
+TEXT ·Write(SB), NOSPLIT, $0-16
+	MOVD a+0(FP), R0
+	MOVD b+8(FP), R1
+	PRFM (R0), PSTL1KEEP
+	PRFM (R1), PSTL1KEEP
+	RET
