@@ -96,6 +96,68 @@ func FuzzDecode(f *testing.F) {
 	})
 }
 
+func TestFilterAndUnionMakeIndependentSets(t *testing.T) {
+	var buf namer
+	for _, size := range []int{0, 6, 100, 1000} {
+		var all Set
+		for n := range size {
+			all.Add(nil, buf.name(n))
+		}
+		odd := all.Filter(func(member []byte) bool { return member[len(member)-1]%2 == 1 })
+		even := all.Filter(func(member []byte) bool { return !odd.Has(member) })
+		union := Union([]*Set{odd, even, odd})
+		for n := range size {
+			if name := buf.name(n); !union.Remove(nil, name) || !all.Remove(nil, name) || odd.Has(name) != (n%2 == 1) {
+				t.Fatalf("member %d of %d is misplaced", n, size)
+			}
+		}
+		if union.Len() != 0 || odd.Len() != size/2 || even.Len() != size/2 {
+			t.Errorf("of %d members, %d are odd, %d even and %d extra", size, odd.Len(), even.Len(), union.Len())
+		}
+	}
+}
+
+func TestCountBefore(t *testing.T) {
+	var buf namer
+	var z SortedSet
+	for n := range 5000 {
+		z.Set(nil, buf.name(2*n), -7)
+	}
+	for n := range 10_000 {
+		if before, through := z.CountBefore(buf.name(n), false), z.CountBefore(buf.name(n), true); before != (n+1)/2 || through != n/2+1 {
+			t.Fatalf("%d has %d before it, and %d with it", n, before, through)
+		}
+	}
+}
+
+// Among 300,000 names, about twenty pairs share a digest.
+func TestNamesThatShareADigestStayApart(t *testing.T) {
+	var buf namer
+	var h Hash
+	var z SortedSet
+	seen := map[digest]int{}
+	for n := range 300_000 {
+		d := digestOf(buf.name(n))
+		if twin, shared := seen[d]; shared || n < 200 {
+			for _, m := range []int{twin, n} {
+				h.Set(nil, buf.name(m), buf.name(m))
+				z.Set(nil, buf.name(m), float64(m%2))
+			}
+			if shared {
+				h.Remove(nil, buf.name(twin))
+				z.Remove(nil, buf.name(twin))
+				_, inHash := h.Get(buf.name(twin))
+				_, inSet := z.Score(buf.name(twin))
+				value, _ := h.Get(buf.name(n))
+				if score, ok := z.Score(buf.name(n)); inHash || inSet || !ok || score != float64(n%2) || !bytes.Equal(value, buf.name(n)) {
+					t.Fatalf("%d and %d are confused", twin, n)
+				}
+			}
+		}
+		seen[d] = n
+	}
+}
+
 func heapInUse() int {
 	var stats runtime.MemStats
 	runtime.GC()

@@ -3,6 +3,7 @@ package collection
 import (
 	"bytes"
 	"iter"
+	"unsafe"
 )
 
 // Past either limit, a hash moves from packed bytes to a table.
@@ -21,23 +22,25 @@ type Hash struct {
 // Len returns the number of fields.
 func (h *Hash) Len() int {
 	if h.table != nil {
-		return len(h.table.index)
+		return h.table.index.count
 	}
 	return h.count
 }
 
 // Bytes estimates the hash's heap footprint.
 func (h *Hash) Bytes() int {
+	n := allocation(unsafe.Sizeof(*h)) + cap(h.pairs)
 	if h.table != nil {
-		return headerBytes + h.table.bytes()
+		n += h.table.bytes()
 	}
-	return headerBytes + cap(h.pairs)
+	return n
 }
 
 // Get returns field's value.
 func (h *Hash) Get(field []byte) (value []byte, ok bool) {
 	if h.table != nil {
-		return h.table.get(field)
+		i, value := h.table.find(digestOf(field), field)
+		return value, i >= 0
 	}
 	value, end := h.find(field)
 	return value, end > 0
@@ -135,7 +138,10 @@ func (h *Hash) filter(room int, keep func(field []byte) bool) (kept Hash) {
 	}
 	rows := make([]row, 0, h.Len()+room)
 	for _, r := range h.table.rows {
-		if r.live && keep(view(r.field)) {
+		if r == "" {
+			continue
+		}
+		if field, _ := r.split(); keep(field) {
 			rows = append(rows, r)
 		}
 	}
@@ -152,7 +158,7 @@ func keepAll([]byte) bool { return true }
 func (h *Hash) unpack(j *Journal) {
 	rows := make([]row, 0, h.count+1)
 	for field, value := range h.pairs.eachPair {
-		rows = append(rows, row{string(field), string(value), true})
+		rows = append(rows, newRow(field, value))
 	}
 	h.become(j, Hash{table: newTable(rows)})
 }
@@ -195,8 +201,8 @@ func (h *Hash) AppendBinary(dst []byte) []byte {
 	if h.table == nil {
 		return append(dst, h.pairs...)
 	}
-	for field, value := range h.table.each {
-		dst = appendPair(dst, field, value)
+	for _, r := range h.table.rows {
+		dst = append(dst, r...)
 	}
 	return dst
 }

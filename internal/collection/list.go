@@ -1,6 +1,9 @@
 package collection
 
-import "iter"
+import (
+	"iter"
+	"unsafe"
+)
 
 // List is a sequence of byte strings.
 type List struct {
@@ -11,7 +14,7 @@ type List struct {
 func (l *List) Len() int { return l.elements.count }
 
 // Bytes estimates the list's heap footprint.
-func (l *List) Bytes() int { return headerBytes + l.elements.bytes() }
+func (l *List) Bytes() int { return allocation(unsafe.Sizeof(*l)) + l.elements.bytes() }
 
 // At returns the element at position i.
 func (l *List) At(i int) []byte { return l.elements.at(i) }

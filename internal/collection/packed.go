@@ -5,7 +5,6 @@ import (
 	"errors"
 	"math/bits"
 	"slices"
-	"unsafe"
 )
 
 // packed is a run of elements, each a uvarint length and then that many bytes.
@@ -83,19 +82,8 @@ func appendElement(dst, head, tail []byte) []byte {
 	return append(append(dst, head...), tail...)
 }
 
-// view lends a string's bytes to a reader.
-func view(s string) []byte {
-	return unsafe.Slice(unsafe.StringData(s), len(s))
-}
-
-// Estimates for Bytes, which TestBytesIsHonest holds against the real heap.
-const (
-	headerBytes    = 48 // a Hash, Set or List itself
-	sortedSetBytes = 64
-	mapSlotBytes   = 38 // a string key and an 8-byte value, at a map's average load
-)
-
-// stringBytes estimates the allocation behind a string.
-func stringBytes(length int) int {
-	return (length + length/16 + 7) &^ 7
+// allocation estimates the heap that an object of this size takes.
+// TestBytesIsHonest holds the estimates against the real heap.
+func allocation[N int | uintptr](size N) int {
+	return (int(size) + int(size)/128*8 + 15) &^ 15
 }

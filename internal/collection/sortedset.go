@@ -6,6 +6,7 @@ import (
 	"iter"
 	"math"
 	"slices"
+	"unsafe"
 )
 
 // maxUnindexed is the size up to which a sorted set finds a member by scanning.
@@ -14,14 +15,8 @@ const maxUnindexed = 96
 // SortedSet holds distinct members in order of score, then of their bytes. A
 // member's position is its rank. Scores are never NaN, and -0 is stored as 0.
 type SortedSet struct {
-	entries tree // each a sortKey, then the member
-	index   *scoreIndex
-}
-
-type scoreIndex struct {
-	keys        map[string]sortKey
-	peak        int // a map keeps the room of its greatest size
-	memberBytes int
+	entries tree            // each a sortKey, then the member
+	index   *index[sortKey] // gives the key to search for, in a large set
 }
 
 // sortKey is a score, mapped so that integer order is numeric order.
@@ -52,46 +47,55 @@ func (z *SortedSet) Len() int { return z.entries.count }
 
 // Bytes estimates the set's heap footprint.
 func (z *SortedSet) Bytes() int {
-	n := sortedSetBytes + z.entries.bytes()
+	n := allocation(unsafe.Sizeof(*z)) + z.entries.bytes()
 	if z.index != nil {
-		n += z.index.peak*mapSlotBytes + z.index.memberBytes
+		n += z.index.bytes()
 	}
 	return n
 }
 
-// Score returns member's score.
-func (z *SortedSet) Score(member []byte) (score float64, ok bool) {
-	key, ok := z.find(member)
-	if !ok {
-		return 0, false
-	}
-	return key.score(), true
-}
-
-func (z *SortedSet) find(member []byte) (key sortKey, ok bool) {
-	if z.index != nil {
-		key, ok = z.index.keys[string(member)]
-		return key, ok
-	}
-	z.entries.runs(0, z.Len(), false, func(run packed) bool {
-		for len(run) > 0 && !ok {
-			var entry, candidate []byte
-			entry, run = run.next()
-			key, candidate = splitEntry(entry)
-			ok = bytes.Equal(candidate, member)
-		}
-		return !ok
-	})
-	return key, ok
-}
-
 // Rank returns member's position and score.
 func (z *SortedSet) Rank(member []byte) (rank int, score float64, ok bool) {
-	key, ok := z.find(member)
+	key, rank, ok := z.find(member)
 	if !ok {
 		return 0, 0, false
 	}
-	return z.entries.search(uint64(key), member), key.score(), true
+	return rank, key.score(), true
+}
+
+// Score returns member's score.
+func (z *SortedSet) Score(member []byte) (score float64, ok bool) {
+	_, score, ok = z.Rank(member)
+	return score, ok
+}
+
+func (z *SortedSet) find(member []byte) (key sortKey, rank int, ok bool) {
+	if z.index != nil {
+		z.index.find(digestOf(member), func(candidate sortKey) bool {
+			key = candidate
+			rank, ok = z.entries.search(uint64(key), member)
+			return ok
+		})
+		return key, rank, ok
+	}
+	z.entries.runs(0, z.Len(), false, func(run packed) bool {
+		for ; len(run) > 0; rank++ {
+			var entry, candidate []byte
+			entry, run = run.next()
+			if key, candidate = splitEntry(entry); bytes.Equal(candidate, member) {
+				ok = true
+				break
+			}
+		}
+		return !ok
+	})
+	return key, rank, ok
+}
+
+// position returns where an entry is, or would go.
+func (z *SortedSet) position(key sortKey, member []byte) int {
+	rank, _ := z.entries.search(uint64(key), member)
+	return rank
 }
 
 // CountBelow returns how many members score under score, or with orEqual no
@@ -104,7 +108,7 @@ func (z *SortedSet) CountBelow(score float64, orEqual bool) int {
 		}
 		key++
 	}
-	return z.entries.search(uint64(key), nil)
+	return z.position(key, nil)
 }
 
 // CountBefore is CountBelow by members' bytes, for a set whose scores are all
@@ -113,7 +117,7 @@ func (z *SortedSet) CountBefore(member []byte, orEqual bool) int {
 	if orEqual {
 		member = append(slices.Clip(member), 0) // the next string there is
 	}
-	return z.entries.search(z.entries.lead, member)
+	return z.position(sortKey(z.entries.lead), member)
 }
 
 // Range visits the members ranked in [from, to), with their scores; with
@@ -130,45 +134,41 @@ func (z *SortedSet) Range(from, to int, reverse bool) iter.Seq2[[]byte, float64]
 // Set gives member a score, and reports whether that changed anything.
 func (z *SortedSet) Set(j *Journal, member []byte, score float64) (changed bool) {
 	key := keyOf(score)
-	old, found := z.find(member)
+	old, oldRank, found := z.find(member)
 	if found && old == key {
 		return false
 	}
-	rank := z.entries.search(uint64(key), member)
-	if !found {
-		j.record(z, rank, 1)
-		z.insert(rank, key, member)
-		return true
-	}
-
-	oldRank := z.entries.search(uint64(old), member)
-	if rank > oldRank {
+	rank := z.position(key, member)
+	if found && rank > oldRank {
 		rank--
 	}
-	if rank == oldRank {
+	if found && z.index != nil {
+		z.index.remove(digestOf(member), old)
+	}
+	switch {
+	case found && rank == oldRank:
 		z.entries.save(j, z, rank, rank+1, 1)
 		z.entries.setLead(rank, uint64(key))
-	} else {
+		z.addToIndex(key, member)
+		return true
+	case found:
 		z.entries.removeRecorded(j, z, oldRank, oldRank+1)
-		j.record(z, rank, 1)
-		z.insertEntry(rank, key, member)
 	}
-	if z.index != nil {
-		z.index.keys[string(member)] = key
-	}
+	j.record(z, rank, 1)
+	z.insert(rank, key, member)
 	return true
 }
 
-func (z *SortedSet) insertEntry(rank int, key sortKey, member []byte) {
+func (z *SortedSet) insert(rank int, key sortKey, member []byte) {
 	var head [sortKeyBytes]byte
 	binary.BigEndian.PutUint64(head[:], uint64(key))
 	z.entries.insert(rank, head[:], member)
+	z.addToIndex(key, member)
 }
 
-func (z *SortedSet) insert(rank int, key sortKey, member []byte) {
-	z.insertEntry(rank, key, member)
+func (z *SortedSet) addToIndex(key sortKey, member []byte) {
 	if z.index != nil {
-		z.index.add(key, member)
+		z.index.add(digestOf(member), key)
 	} else if z.Len() > maxUnindexed {
 		z.reindex()
 	}
@@ -176,17 +176,11 @@ func (z *SortedSet) insert(rank int, key sortKey, member []byte) {
 
 // Remove deletes member, and reports whether it was there.
 func (z *SortedSet) Remove(j *Journal, member []byte) bool {
-	key, ok := z.find(member)
-	if !ok {
-		return false
+	_, rank, ok := z.find(member)
+	if ok {
+		z.RemoveRange(j, rank, rank+1)
 	}
-	rank := z.entries.search(uint64(key), member)
-	if z.entries.removeRecorded(j, z, rank, rank+1); z.index != nil {
-		if z.index.remove(member); z.index.sparse(z.Len()) {
-			z.reindex()
-		}
-	}
-	return true
+	return ok
 }
 
 // RemoveRange deletes the members ranked in [from, to).
@@ -194,41 +188,32 @@ func (z *SortedSet) RemoveRange(j *Journal, from, to int) {
 	if from >= to {
 		return
 	}
-	shrink := z.index != nil && z.index.sparse(z.Len()-(to-from))
-	if z.index != nil && !shrink {
-		for member := range z.Range(from, to, false) {
-			z.index.remove(member)
-		}
+	if left := z.Len() - (to - from); left < to-from || left < maxUnindexed/2 {
+		z.entries.removeRecorded(j, z, from, to)
+		z.reindex()
+		return
+	}
+	if z.index != nil {
+		z.entries.each(from, to, false, func(entry []byte) bool {
+			key, member := splitEntry(entry)
+			z.index.remove(digestOf(member), key)
+			return true
+		})
 	}
 	z.entries.removeRecorded(j, z, from, to)
-	if shrink {
-		z.reindex()
-	}
 }
 
+// reindex builds the index afresh, if the set is large enough to need one.
 func (z *SortedSet) reindex() {
 	if z.index = nil; z.Len() <= maxUnindexed {
 		return
 	}
-	z.index = &scoreIndex{keys: make(map[string]sortKey, z.Len())}
+	z.index = new(index[sortKey])
+	z.index.resize(z.Len())
 	z.entries.each(0, z.Len(), false, func(entry []byte) bool {
-		z.index.add(splitEntry(entry))
+		z.addToIndex(splitEntry(entry))
 		return true
 	})
-}
-
-// sparse reports whether the index is worth rebuilding for this many members.
-func (x *scoreIndex) sparse(members int) bool { return members < x.peak/3 }
-
-func (x *scoreIndex) add(key sortKey, member []byte) {
-	x.keys[string(member)] = key
-	x.peak = max(x.peak, len(x.keys))
-	x.memberBytes += stringBytes(len(member))
-}
-
-func (x *scoreIndex) remove(member []byte) {
-	delete(x.keys, string(member))
-	x.memberBytes -= stringBytes(len(member))
 }
 
 func (z *SortedSet) undo(at, added int, removed []byte) {
@@ -261,7 +246,7 @@ func DecodeSortedSet(data []byte) (*SortedSet, error) {
 			return nil, ErrCorrupt
 		}
 		key, member := splitEntry(entry)
-		if _, repeated := z.find(member); repeated || math.IsNaN(key.score()) || keyOf(key.score()) != key {
+		if _, _, repeated := z.find(member); repeated || math.IsNaN(key.score()) || keyOf(key.score()) != key {
 			return nil, ErrCorrupt
 		}
 		z.insert(z.Len(), key, member)

@@ -1,109 +1,131 @@
 package collection
 
 import (
+	"bytes"
 	"slices"
 	"unsafe"
 )
 
-// table is the storage of a large Hash. Go seeds each map's hash function at
-// random, so chosen fields cannot make it slow.
+// table is the storage of a large Hash.
 type table struct {
-	rows      []row // in the order added; a removed field leaves a hole
-	index     map[string]int
+	rows      []row // in the order added; a removed field leaves an empty row
+	index     index[uint32]
 	textBytes int
 }
 
-type row struct {
-	field, value string
-	live         bool
+// row is a field and its value, packed. Being immutable, it can be in several tables.
+type row string
+
+func newRow(field, value []byte) row {
+	pair := appendPair(make([]byte, 0, pairSize(field, value)), field, value)
+	return row(unsafe.String(unsafe.SliceData(pair), len(pair)))
 }
+
+func (r row) split() (field, value []byte) {
+	field, rest := packed(unsafe.Slice(unsafe.StringData(string(r)), len(r))).next()
+	value, _ = rest.next()
+	return field, value
+}
+
+func (r row) digest() digest {
+	field, _ := r.split()
+	return digestOf(field)
+}
+
+func (r row) bytes() int { return allocation(len(r)) }
 
 // newTable returns a table of rows, which have no holes and are now its own.
 func newTable(rows []row) *table {
 	if len(rows) < cap(rows)/2 {
 		rows = slices.Clone(rows)
 	}
-	t := &table{rows: rows, index: make(map[string]int, cap(rows))}
+	t := &table{rows: rows}
+	t.index.resize(cap(rows))
 	for i, r := range rows {
-		t.fill(i, r)
+		t.fill(i, r.digest(), r)
 	}
 	return t
 }
 
 func (t *table) bytes() int {
-	return cap(t.rows)*int(unsafe.Sizeof(row{})) + max(cap(t.rows), 8)*mapSlotBytes + t.textBytes
+	return int(unsafe.Sizeof(*t)) + cap(t.rows)*int(unsafe.Sizeof(row(""))) + t.index.bytes() + t.textBytes
 }
 
 // sparse reports whether most rows are holes.
-func (t *table) sparse() bool { return len(t.index) <= len(t.rows)/3 }
+func (t *table) sparse() bool { return t.index.count <= len(t.rows)/3 }
 
-func (t *table) get(field []byte) (value []byte, ok bool) {
-	i, ok := t.index[string(field)]
-	if !ok {
-		return nil, false
+// find returns field's row, or -1, and its value.
+func (t *table) find(d digest, field []byte) (i int, value []byte) {
+	if t.index.find(d, func(candidate uint32) bool {
+		var name []byte
+		name, value = t.rows[candidate].split()
+		i = int(candidate)
+		return bytes.Equal(name, field)
+	}) < 0 {
+		return -1, nil
 	}
-	return view(t.rows[i].value), true
+	return i, value
 }
 
 func (t *table) each(yield func(field, value []byte) bool) {
-	for i := range t.rows {
-		if r := &t.rows[i]; r.live && !yield(view(r.field), view(r.value)) {
+	for _, r := range t.rows {
+		if r != "" && !yield(r.split()) {
 			return
 		}
 	}
 }
 
 func (t *table) set(j *Journal, field, value []byte) (added bool) {
-	i, found := t.index[string(field)]
-	if !found {
+	d := digestOf(field)
+	switch i, old := t.find(d, field); {
+	case i < 0:
 		j.record(t, len(t.rows), 1)
-		t.rows = append(t.rows, row{})
-		t.fill(len(t.rows)-1, row{string(field), string(value), true})
+		t.rows = append(t.rows, "")
+		t.fill(len(t.rows)-1, d, newRow(field, value))
 		return true
+	case !bytes.Equal(old, value):
+		t.save(j, i)
+		r := newRow(field, value)
+		t.textBytes += r.bytes() - t.rows[i].bytes()
+		t.rows[i] = r
 	}
-	if t.rows[i].value == string(value) {
-		return false
-	}
-	t.save(j, i)
-	t.textBytes += stringBytes(len(value)) - stringBytes(len(t.rows[i].value))
-	t.rows[i].value = string(value)
 	return false
 }
 
 func (t *table) remove(j *Journal, field []byte) bool {
-	i, found := t.index[string(field)]
-	if found {
+	d := digestOf(field)
+	i, _ := t.find(d, field)
+	if i >= 0 {
 		t.save(j, i)
-		t.vacate(i)
+		t.vacate(i, d)
 	}
-	return found
+	return i >= 0
 }
 
-func (t *table) fill(i int, r row) {
-	t.rows[i], t.index[r.field] = r, i
-	t.textBytes += stringBytes(len(r.field)) + stringBytes(len(r.value))
+func (t *table) fill(i int, d digest, r row) {
+	t.index.add(d, uint32(i))
+	t.rows[i], t.textBytes = r, t.textBytes+r.bytes()
 }
 
-func (t *table) vacate(i int) {
-	if r := t.rows[i]; r.live {
-		delete(t.index, r.field)
-		t.textBytes -= stringBytes(len(r.field)) + stringBytes(len(r.value))
-		t.rows[i] = row{}
-	}
+func (t *table) vacate(i int, d digest) {
+	t.index.remove(d, uint32(i))
+	t.rows[i], t.textBytes = "", t.textBytes-t.rows[i].bytes()
 }
 
 // save records row i as it stands.
 func (t *table) save(j *Journal, i int) {
 	if j != nil {
 		j.record(t, i, 0)
-		j.removed = appendPair(j.removed, view(t.rows[i].field), view(t.rows[i].value))
+		j.removed = append(j.removed, t.rows[i]...)
 	}
 }
 
 func (t *table) undo(i, added int, removed []byte) {
-	t.vacate(i)
+	if r := t.rows[i]; r != "" {
+		t.vacate(i, r.digest())
+	}
 	t.rows = t.rows[:len(t.rows)-added]
-	for field, value := range packed(removed).eachPair {
-		t.fill(i, row{string(field), string(value), true})
+	if r := row(removed); r != "" {
+		t.fill(i, r.digest(), r)
 	}
 }

@@ -113,17 +113,17 @@ func (t *tree) relead() {
 }
 
 // search returns the position of the first element that sorts no earlier than
-// lead followed by rest. The elements must be sorted, and have leads.
-func (t *tree) search(lead uint64, rest []byte) int {
+// lead followed by rest, and whether it is just that. The elements must be
+// sorted, and have leads.
+func (t *tree) search(lead uint64, rest []byte) (position int, found bool) {
 	if t.lead > lead {
-		return 0
+		return 0, false
 	}
-	position := 0
 	for t.branch != nil {
 		children := t.branch.children
 		child := sort.Search(len(children)-1, func(i int) bool {
 			next := &children[i+1]
-			return next.lead > lead || next.lead == lead && bytes.Compare(next.first()[leadBytes:], rest) >= 0
+			return next.lead > lead || next.lead == lead && bytes.Compare(next.first()[leadBytes:], rest) > 0
 		})
 		for i := range children[:child] {
 			position += children[i].count
@@ -133,11 +133,15 @@ func (t *tree) search(lead uint64, rest []byte) int {
 	for leaf, end := t.leaf, 0; end < len(leaf); position++ {
 		var start int
 		start, end = leaf.bounds(end)
-		if l := binary.BigEndian.Uint64(leaf[start:]); l > lead || l == lead && bytes.Compare(leaf[start+leadBytes:end], rest) >= 0 {
+		if l := binary.BigEndian.Uint64(leaf[start:]); l > lead {
 			break
+		} else if l == lead {
+			if order := bytes.Compare(leaf[start+leadBytes:end], rest); order >= 0 {
+				return position, order == 0
+			}
 		}
 	}
-	return position
+	return position, false
 }
 
 func (t *tree) first() []byte {
