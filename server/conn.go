@@ -57,9 +57,10 @@ func newConn(s *Server, id int64, raw net.Conn) *conn {
 
 func (c *conn) setStranger(stranger bool) {
 	if c.stranger, c.parser.Limits = stranger, requestLimits; stranger {
-		c.parser.Limits = strangerLimits
+		c.parser.Limits, c.socket.maxUnsent = strangerLimits, strangerUnsent
 		c.setDeadline(time.Now().Add(authTimeout))
 	} else {
+		c.socket.maxUnsent = maxUnsent
 		c.setDeadline(time.Time{})
 	}
 }

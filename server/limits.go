@@ -21,6 +21,8 @@ const (
 	// maxUnsent is how many reply bytes may wait for a client before its
 	// requests wait too. Some clients send a whole pipeline before they read.
 	maxUnsent = 64 << 20
+	// strangerUnsent keeps those without the password from using up maxBuffered.
+	strangerUnsent = 8 << 10
 	// maxQueued is the size of the commands in one MULTI.
 	maxQueued = 64 << 20
 	// maxBuffered is all connections' large requests, queued commands and unsent replies.

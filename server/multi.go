@@ -133,6 +133,9 @@ func exec(x *executor) error {
 	for _, w := range x.conn.watches {
 		m.shards.Add(w.Key.Shard())
 	}
+	if m.scripts && len(x.conn.watches) > 0 {
+		m.shards.AddAll() // a rerun would take its own undone writes for another client's
+	}
 	undoable := m.scripts || m.writes && x.server.Keyspace.Full()
 	return x.atomically(&m.shards, undoable, func() error { return x.runQueued(m) })
 }

@@ -18,6 +18,8 @@ type socket struct {
 	net.Conn
 	direct  direct
 	buffers *budget
+	// maxUnsent is small until the client has given the password.
+	maxUnsent int
 
 	queuing atomic.Bool // a sender is running, or has failed
 	mu      sync.Mutex
@@ -43,7 +45,7 @@ func (s *socket) Write(p []byte) (int, error) {
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	for s.err == nil && s.unsent >= maxUnsent {
+	for s.err == nil && s.unsent >= s.maxUnsent {
 		s.sent.Wait()
 	}
 	for s.err == nil && !s.buffers.take(len(rest)) {
