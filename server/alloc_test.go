@@ -1,0 +1,43 @@
+//go:build !race
+
+// The race detector makes sync.Pool drop what it is given.
+
+package server_test
+
+import (
+	"bytes"
+	"strings"
+	"testing"
+)
+
+func TestADecisionOnAnExistingKeyAllocatesNothing(t *testing.T) {
+	lines := []string{"TB.CHECK k# 100 1m 2 BURST 200 MS", "RL.ALL SWC.CHECK a# 100 1m AND TB.CHECK b# 100 1m"}
+	for _, check := range algorithms {
+		lines = append(lines, check("k#", 100))
+	}
+	for _, line := range lines {
+		for _, depth := range []int{1, 64} {
+			c := start(t).dial()
+			var request []byte
+			for _, command := range numbered(depth, line) {
+				request = append(request, frame(strings.Fields(command)...)...)
+			}
+			request = append(request, frame("PING")...)
+			replies := make([]byte, 64<<10)
+			round := func() {
+				_, err := c.Write(request)
+				for size, n := 0, 0; err == nil && !bytes.HasSuffix(replies[:size], []byte("+PONG\r\n")); size += n {
+					n, err = c.Read(replies[size:])
+				}
+				if err != nil || replies[0] != '*' {
+					t.Fatalf("%s: %.50q, %v", line, replies, err)
+				}
+			}
+			for _, verdict := range []string{"admitted", "denied"} {
+				if allocations := testing.AllocsPerRun(99, round); allocations != 0 {
+					t.Errorf("%s: %v allocations for %d calls %s", line, allocations, depth, verdict)
+				}
+			}
+		}
+	}
+}
