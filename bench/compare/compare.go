@@ -101,7 +101,7 @@ func parse(args []string) (*bench, error) {
 	flags.SortFlags = false
 	only := flags.String("only", "", "run the jobs whose names match this `regexp` in any case, and what they are compared with")
 	servers := flags.StringSlice("servers", []string{"sluice", "redis", "valkey"}, "servers to run")
-	flags.IntVar(&b.seconds, "seconds", 1, "length of each measurement")
+	flags.IntVar(&b.seconds, "seconds", 1, "length of each measurement; a multiple of 3 holds an exact share of Sluice's saves")
 	flags.IntVar(&b.rounds, "rounds", 3, "measurements of each job, of which the median is shown")
 	flags.IntVar(&b.keys, "keys", 1_000_000, "keys that the load is spread over")
 	flags.IntVar(&b.pipeline, "pipeline", 64, "decisions in flight on each connection")
@@ -158,8 +158,7 @@ func printUsage(flags *pflag.FlagSet) {
 		"installs the peers. Servers keep their files under $TMPDIR, which should be a real disk.\n\n", flags.FlagUsages())
 }
 
-// duration is whole seconds, so that it holds a fair share of the work that
-// Sluice does once a second.
+// duration is whole seconds, so that it always holds one of Sluice's saves.
 func (b *bench) duration() time.Duration { return time.Duration(b.seconds) * time.Second }
 
 func (b *bench) print(table *report.Table) {

@@ -7,7 +7,6 @@ import (
 	"slices"
 	"time"
 
-	"github.com/sluice/sluice/bench/load"
 	"github.com/sluice/sluice/bench/report"
 	"github.com/sluice/sluice/bench/stats"
 )
@@ -93,7 +92,7 @@ func (t trial) restart(ctx context.Context, keys int) (time.Duration, error) {
 	return elapsed, t.Expect(keys, "DBSIZE")
 }
 
-// glance is how long load runs between two looks at a server.
+// glance is the time between two looks at a server.
 const glance = 10 * time.Millisecond
 
 func (b *bench) disk(ctx context.Context) error {
@@ -136,74 +135,4 @@ func (b *bench) disk(ctx context.Context) error {
 	}
 	b.print(&table)
 	return err
-}
-
-// phases is latency outside and during compaction.
-type phases struct {
-	usual, compacting stats.Histogram
-	compactions       int
-}
-
-func (b *bench) compaction(ctx context.Context) error {
-	entries := b.entries(slidingCounter.named("compaction").on(sluice), increx.named("compaction").on(redis))
-	logged := setup{peers: []string{"--appendonly", "yes", "--appendfsync", "everysec"}}
-	results, err := measure(ctx, b, entries, logged, 1, func(t trial) (*phases, error) { return b.offerAroundCompactions(ctx, t) })
-	if err != nil {
-		return err
-	}
-	table := report.Table{
-		Title: "Latency during compaction",
-		Note: fmt.Sprintf("%s calls a second on %s keys: SWC.CHECK on Sluice, and INCREX on Redis with `appendfsync everysec`. "+
-			"BGREWRITEAOF starts each compaction, and INFO is read every %v to see whether it still runs.",
-			report.Count(b.rate), report.Count(b.keys), glance),
-		Header: []string{"Server", "Compactions", "Calls during them", "Usual p99", "p99 during", "Usual p99.9", "p99.9 during", "p99 ratio"},
-	}
-	for i, e := range entries {
-		p := results[i][0]
-		usual, during := p.usual.Quantile(0.99), p.compacting.Quantile(0.99)
-		table.Add(string(e.server), report.Count(p.compactions), report.Count(p.compacting.Count()), report.Micros(usual), report.Micros(during),
-			report.Micros(p.usual.Quantile(0.999)), report.Micros(p.compacting.Quantile(0.999)), report.Ratio(during, usual))
-	}
-	b.print(&table)
-	return nil
-}
-
-// offerAroundCompactions alternates a spell of ordinary running with one
-// compaction, for each round.
-func (b *bench) offerAroundCompactions(ctx context.Context, t trial) (*phases, error) {
-	offer := func(d time.Duration) (load.Result, error) { return t.Offer(ctx, t.call, b.rate, b.keys, d) }
-	if err := b.warm(ctx, t, offer); err != nil {
-		return nil, err
-	}
-	field := "aof_rewrite_in_progress"
-	if t.server == sluice {
-		field = "compacting"
-	}
-	p := new(phases)
-	var usual time.Duration
-	for running := false; running || p.compactions < b.rounds; {
-		started := func() error { return nil }
-		if !running && usual >= b.duration() {
-			usual, running = 0, true
-			p.compactions++
-			// The reply is read later, so that the load meets any pause that comes before it.
-			started = t.Send("BGREWRITEAOF")
-		}
-		result, err := offer(glance)
-		if err := errors.Join(err, started()); err != nil {
-			return nil, err
-		}
-		state, err := t.Info("persistence", field)
-		if err != nil {
-			return nil, err
-		}
-		if running || state == 1 {
-			p.compacting.Merge(result.Latency)
-		} else {
-			p.usual.Merge(result.Latency)
-			usual += glance
-		}
-		running = state == 1
-	}
-	return p, nil
 }

@@ -14,7 +14,8 @@ import (
 // sample is one run of load and the server's CPU time during it.
 type sample struct {
 	load.Result
-	cpu time.Duration
+	cpu     time.Duration
+	latency *stats.Histogram // only at an offered rate
 }
 
 func takeSample(s *proc.Server, run func() (load.Result, error)) (sample, error) {
@@ -27,7 +28,7 @@ func takeSample(s *proc.Server, run func() (load.Result, error)) (sample, error)
 		return sample{}, err
 	}
 	after, err := s.CPU()
-	return sample{result, after - before}, err
+	return sample{Result: result, cpu: after - before}, err
 }
 
 func (s sample) perSecond() float64  { return float64(s.Calls) / s.Elapsed.Seconds() }
@@ -36,7 +37,7 @@ func (s sample) busy() float64       { return float64(s.cpu) / float64(s.Elapsed
 func (s sample) allowed() float64    { return 1 - float64(s.Denied)/float64(s.Calls) }
 
 func quantile(q float64) func(sample) float64 {
-	return func(s sample) float64 { return float64(s.Latency.Quantile(q)) }
+	return func(s sample) float64 { return float64(s.latency.Quantile(q)) }
 }
 
 func figures[T any](rounds []T, figure func(T) float64) (values []float64) {
@@ -55,7 +56,7 @@ func medians[T any](results [][]T, figure func(T) float64) func(i int) float64 {
 	return func(i int) float64 { return median(results[i], figure) }
 }
 
-// speedup and multiple describe two costs, so that more and less is better.
+// speedup and multiple describe two costs, the first so that more is better.
 func speedup(own, rival float64) string  { return report.Ratio(rival, own) }
 func multiple(own, rival float64) string { return report.Ratio(own, rival) }
 
@@ -145,7 +146,11 @@ func (b *bench) unpipelined(ctx context.Context) error {
 		if s.saturated, err = b.saturate(ctx, t, 1); err != nil {
 			return s, err
 		}
-		s.offered, err = takeSample(t.Server, func() (load.Result, error) { return t.Offer(ctx, t.call, b.rate, b.keys, b.duration()) })
+		latency := new(stats.Histogram)
+		s.offered, err = takeSample(t.Server, func() (load.Result, error) {
+			return t.Offer(ctx, t.call, b.rate, b.keys, b.duration(), latency.Record)
+		})
+		s.offered.latency = latency
 		return s, err
 	})
 	if err != nil {

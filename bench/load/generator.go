@@ -14,8 +14,6 @@ import (
 	"slices"
 	"strings"
 	"time"
-
-	"github.com/sluice/sluice/bench/stats"
 )
 
 // stallLimit is how long a server may owe replies and send none.
@@ -26,7 +24,6 @@ type Result struct {
 	Calls   int
 	Denied  int
 	Elapsed time.Duration
-	Latency *stats.Histogram // only from Offer
 }
 
 // Generator holds connections to one server. It is not safe for concurrent
@@ -88,14 +85,14 @@ func (g *Generator) Saturate(ctx context.Context, call Call, pipeline, keys int,
 }
 
 // Offer sends rate calls a second, one at a time and to each connection in
-// turn, whether or not earlier ones were answered. Latency counts from when a
-// call was due, so a stall is charged to every call that it delays.
-func (g *Generator) Offer(ctx context.Context, call Call, rate, keys int, d time.Duration) (Result, error) {
+// turn, whether or not earlier ones were answered. It gives record each
+// call's latency, counted from when the call was due, so that a stall is
+// charged to every call that it delays.
+func (g *Generator) Offer(ctx context.Context, call Call, rate, keys int, d time.Duration, record func(time.Duration)) (Result, error) {
 	r := g.newRun(call, 1, func() int { return rand.IntN(keys) })
 	due := func(n int) time.Duration { return time.Duration(float64(n) * float64(time.Second) / float64(rate)) }
-	r.Latency = new(stats.Histogram)
 	r.onAnswer = func(i int) error {
-		r.Latency.Record(time.Since(r.start) - due((g.conns[i].answered-1)*len(g.conns)+i))
+		record(time.Since(r.start) - due((g.conns[i].answered-1)*len(g.conns)+i))
 		return nil
 	}
 	for due(r.sent) < d || r.Calls < r.sent {

@@ -2,6 +2,7 @@ package load
 
 import (
 	"net"
+	"slices"
 	"strings"
 	"sync"
 	"testing"
@@ -62,11 +63,13 @@ func TestPipelineLargerThanTheSocketBuffer(t *testing.T) {
 
 func TestOfferSendsAndTimesTheWholeSchedule(t *testing.T) {
 	call := Call{{[]string{"INCR", Key}, firstTime}}
-	got, err := dialCounter(t).Offer(t.Context(), call, 10_000, 1, 10*time.Millisecond)
-	if err != nil || got.Calls != 100 || got.Denied != 99 || got.Latency.Count() != 100 {
+	var latencies []time.Duration
+	record := func(d time.Duration) { latencies = append(latencies, d) }
+	got, err := dialCounter(t).Offer(t.Context(), call, 10_000, 1, 10*time.Millisecond, record)
+	if err != nil || got.Calls != 100 || got.Denied != 99 || len(latencies) != 100 {
 		t.Fatalf("%+v, %v", got, err)
 	}
-	if low, high := got.Latency.Quantile(0), got.Latency.Quantile(1); low <= 0 || high > 2*got.Elapsed {
+	if low, high := slices.Min(latencies), slices.Max(latencies); low <= 0 || high > got.Elapsed {
 		t.Errorf("latencies from %v to %v in a run of %v", low, high, got.Elapsed)
 	}
 }

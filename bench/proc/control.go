@@ -13,15 +13,23 @@ import (
 )
 
 // Do sends one command outside the measured load. An error reply is an error.
-func (s *Server) Do(args ...string) (redcon.RESP, error) { return s.receive(args[0], s.send(args)) }
-
-// Send is Do in two steps. Call wait before the next command.
-func (s *Server) Send(args ...string) (wait func() error) {
-	sendErr := s.send(args)
-	return func() error {
-		_, err := s.receive(args[0], sendErr)
-		return err
+func (s *Server) Do(args ...string) (reply redcon.RESP, err error) {
+	err = s.send(args)
+	var input []byte
+	for chunk := make([]byte, 4096); err == nil && !reply.Exists(); {
+		var n int
+		n, err = s.control.Read(chunk)
+		input = append(input, chunk[:n]...)
+		_, reply = redcon.ReadNextRESP(input)
 	}
+	if err != nil {
+		s.disconnect()
+		return reply, fmt.Errorf("%s: %w", args[0], err)
+	}
+	if reply.Type == redcon.Error {
+		return reply, fmt.Errorf("%s: %s", args[0], reply.Data)
+	}
+	return reply, nil
 }
 
 func (s *Server) send(args []string) (err error) {
@@ -35,26 +43,6 @@ func (s *Server) send(args []string) (err error) {
 	}
 	_, err = s.control.Write(load.Encode(args...))
 	return err
-}
-
-// receive reads the reply to the named command, unless sending it failed with err.
-func (s *Server) receive(name string, err error) (redcon.RESP, error) {
-	var reply redcon.RESP
-	var input []byte
-	for chunk := make([]byte, 4096); err == nil && !reply.Exists(); {
-		var n int
-		n, err = s.control.Read(chunk)
-		input = append(input, chunk[:n]...)
-		_, reply = redcon.ReadNextRESP(input)
-	}
-	if err != nil {
-		s.disconnect()
-		return reply, fmt.Errorf("%s: %w", name, err)
-	}
-	if reply.Type == redcon.Error {
-		return reply, fmt.Errorf("%s: %s", name, reply.Data)
-	}
-	return reply, nil
 }
 
 func (s *Server) disconnect() {

@@ -23,14 +23,6 @@ func (h *Histogram) Record(d time.Duration) {
 	h.total++
 }
 
-// Merge adds everything recorded in other.
-func (h *Histogram) Merge(other *Histogram) {
-	for i := range h.counts {
-		h.counts[i] += other.counts[i]
-	}
-	h.total += other.total
-}
-
 // Count returns how many durations were recorded.
 func (h *Histogram) Count() int64 { return h.total }
 

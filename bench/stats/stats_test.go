@@ -30,15 +30,13 @@ func TestMedianAndSpread(t *testing.T) {
 
 func TestQuantilesAreWithinOnePercentAbove(t *testing.T) {
 	random := rand.New(rand.NewPCG(1, 2))
-	var halves [2]Histogram
+	var h Histogram
 	exact := make([]time.Duration, 4096)
 	for i := range exact {
 		exact[i] = time.Duration(random.Int64() >> random.IntN(63))
-		halves[i%2].Record(exact[i])
+		h.Record(exact[i])
 	}
 	slices.Sort(exact)
-	h := &halves[0]
-	h.Merge(&halves[1])
 	if h.Count() != int64(len(exact)) {
 		t.Fatalf("count %d, want %d", h.Count(), len(exact))
 	}
