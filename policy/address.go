@@ -12,10 +12,10 @@ const ipField = 0
 // parseAddress gives every spelling of an address one value. It drops brackets,
 // a port and a zone, and reads an IPv4-mapped address as IPv4.
 func parseAddress(text string) (netip.Addr, bool) {
-	if colon := strings.LastIndexByte(text, ':'); colon > 0 {
+	if colon := strings.IndexByte(text, ':'); colon >= 0 {
 		if text[0] == '[' && text[len(text)-1] == ']' {
 			text = text[1 : len(text)-1]
-		} else if text[0] == '[' || strings.IndexByte(text, ':') == colon {
+		} else if text[0] == '[' || strings.LastIndexByte(text, ':') == colon {
 			socket, err := netip.ParseAddrPort(text)
 			return socket.Addr().WithZone("").Unmap(), err == nil
 		}

@@ -16,6 +16,7 @@ const usage = `Sluice is a rate-limiter server that speaks the Redis protocol.
 Usage:
   sluice [flags]                      serve
   sluice copy FROM TO [--match GLOB]  copy live counters from or to Redis
+  sluice policy check|explain FILE    validate a policy file, or try a request on it
 
 Try it:
   sluice &
