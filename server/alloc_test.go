@@ -26,8 +26,10 @@ func TestADecisionOnAnExistingKeyAllocatesNothing(t *testing.T) {
 			replies := make([]byte, 64<<10)
 			round := func() {
 				_, err := c.Write(request)
-				for size, n := 0, 0; err == nil && !bytes.HasSuffix(replies[:size], []byte("+PONG\r\n")); size += n {
+				for size := 0; err == nil && !bytes.HasSuffix(replies[:size], []byte("+PONG\r\n")); {
+					var n int
 					n, err = c.Read(replies[size:])
+					size += n
 				}
 				if err != nil || replies[0] != '*' {
 					t.Fatalf("%s: %.50q, %v", line, replies, err)

@@ -197,11 +197,11 @@ func TestRetryAndResetAreTheShortestWaits(t *testing.T) {
 			n := start(t)
 			c, line := n.dial(), "RL.ALL "+check("k", 7)+" 3 MS"
 			ask := func() (limited int, retry, reset time.Duration) {
-				var ignored int
-				if _, err := fmt.Sscan(c.do(line), &limited, &ignored, &ignored, &retry, &reset); err != nil {
+				var ignored, retryMs, resetMs int
+				if _, err := fmt.Sscan(c.do(line), &limited, &ignored, &ignored, &retryMs, &resetMs); err != nil {
 					t.Fatal(err)
 				}
-				return limited, retry * time.Millisecond, reset * time.Millisecond
+				return limited, time.Duration(retryMs) * time.Millisecond, time.Duration(resetMs) * time.Millisecond
 			}
 			for range 2 {
 				n.pass(61 * time.Second)
