@@ -18,7 +18,6 @@ const patience = time.Minute
 type node struct {
 	name   string // "source 10.0.0.1:6379"
 	client rueidis.Client
-	secret string
 }
 
 // dial never uses rueidis's cluster client. It cannot pipeline transactions on
@@ -38,7 +37,7 @@ func dial(role string, e Endpoint, addr string, db int) (*node, error) {
 
 		ReadBufferEachConn: 64 << 10, WriteBufferEachConn: 64 << 10,
 	})
-	n := &node{name: role + " " + addr, client: client, secret: e.Password}
+	n := &node{name: role + " " + addr, client: client}
 	if err != nil {
 		if client != nil {
 			client.Close()
@@ -51,14 +50,15 @@ func dial(role string, e Endpoint, addr string, db int) (*node, error) {
 	return n, nil
 }
 
-// blame says where an error came from. Servers quote the arguments of a command
-// that they do not know, which may be AUTH.
+var errUnknownCommand = errors.New("unknown command")
+
+// blame says where an error came from.
 func (n *node) blame(err error) error {
 	if err == nil {
 		return nil
 	}
-	if _, quoted := rueidis.IsRedisErr(err); quoted && n.secret != "" && strings.Contains(err.Error(), "'"+n.secret+"'") {
-		return fmt.Errorf("%s: %s", n.name, strings.ReplaceAll(err.Error(), n.secret, "(password)"))
+	if name, _, quotes := strings.Cut(err.Error(), ", with args"); quotes { // which may be a password or a key
+		return fmt.Errorf("%s: %w%s", n.name, errUnknownCommand, strings.TrimPrefix(name, errUnknownCommand.Error()))
 	}
 	if hasCode(err, "MOVED") || hasCode(err, "ASK") {
 		return fmt.Errorf("%s: the cluster is moving slots; copy again when it has settled: %w", n.name, err)
@@ -66,7 +66,7 @@ func (n *node) blame(err error) error {
 	return fmt.Errorf("%s: %w", n.name, err)
 }
 
-// hasCode reports whether err is an error reply that starts so. rueidis drops a leading ERR.
+// hasCode reports whether err is an error reply that starts with the code.
 func hasCode(err error, code string) bool {
 	reply, isReply := errors.AsType[*rueidis.RedisError](err)
 	return isReply && strings.HasPrefix(reply.Error(), code+" ")

@@ -28,7 +28,7 @@ func (j *job) inspect(ctx context.Context, names []string) ([]*key, error) {
 	}
 
 	known := slices.Collect(pending(keys))
-	p = p[:0]
+	p = make(pipeline, 0, len(known))
 	for _, k := range known {
 		p = append(p, command{k.kind.size, k.name})
 	}

@@ -210,7 +210,7 @@ func (j *job) copyBatch(ctx context.Context, b batch) (unsettled []string, err e
 // in one piece, which no change can disturb.
 func (j *job) copyGroup(ctx context.Context, group []*key, settled, lastAttempt bool) error {
 	if k := group[0]; k.isLong() && !lastAttempt {
-		if err := j.copyInPages(ctx, k); !hasCode(err, "unknown command") { // Sluice has no HSCAN or SSCAN
+		if err := j.copyInPages(ctx, k); !errors.Is(err, errUnknownCommand) { // Sluice has no HSCAN or SSCAN
 			return err
 		}
 	}
