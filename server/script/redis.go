@@ -141,12 +141,10 @@ func redisSHA1Hex(a lua.Args) {
 	a.Push(a.Copy([]byte(sha1Hex(lua.String(text).Bytes()))))
 }
 
-// setting reads the first argument as a C int, and anything but a number as 0.
+// setting reads the first argument as a whole number, and anything but a number as 0.
 func setting(a lua.Args) (int, bool) {
-	if _, ok := a.ToNumber(a.Arg(1)); !ok {
-		return 0, false
-	}
-	return a.Int(1), true
+	f, ok := a.ToNumber(a.Arg(1))
+	return int(lua.Truncate(f)), ok
 }
 
 func setResp(a lua.Args) {

@@ -180,7 +180,7 @@ func (r *noteReader) value() lua.Value {
 		m.RawSet(v.Table(), keyFormat, lua.String("txt"))
 		return record(m, keyVerbatim, v)
 	case noteArray:
-		t := m.NewTable(n.size, 0)
+		t := m.NewList(n.size)
 		for i := range n.size {
 			m.SetItem(t, i+1, r.value())
 		}

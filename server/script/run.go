@@ -90,7 +90,7 @@ func (r *runner) run(s *Script, keys, argv [][]byte, out resp.Reply) (failure *l
 }
 
 func (r *runner) list(items [][]byte) lua.Value {
-	t := r.NewTable(len(items), 0)
+	t := r.NewList(len(items))
 	for i, item := range items {
 		r.SetItem(t, i+1, lua.Borrow(item))
 	}

@@ -38,6 +38,9 @@ type target struct {
 	variable
 	object, key *operand
 	site
+	// saves lists the places of earlier targets that use this local. They keep
+	// its old value, so that t[i], i = a, b does not assign to t[b].
+	saves []int
 }
 
 var globalsOperand = operand{eval: func(m *Machine) Value { return m.globals.Value() }}
@@ -99,11 +102,10 @@ func (c *compiler) assignment(s *ast.AssignStmt) statement {
 	var targets []*target
 	for _, node := range s.Lhs {
 		next := c.target(node)
-		// In t[i], i = a, b the key is the old i.
-		for _, earlier := range targets {
-			for _, o := range []*operand{earlier.object, earlier.key} {
+		for i, earlier := range targets {
+			for j, o := range []*operand{earlier.object, earlier.key} {
 				if next.local && o != nil && o.isLocal && o.slot == next.index {
-					o.isLocal = false
+					o.isLocal, next.saves = false, append(next.saves, 2*i+j)
 				}
 			}
 		}
@@ -117,6 +119,9 @@ func (c *compiler) assignment(s *ast.AssignStmt) statement {
 		places := m.top
 		for _, t := range targets {
 			t.pushPlace(m)
+			for _, place := range t.saves {
+				m.stack[places+place] = m.stack[m.base+t.index]
+			}
 		}
 		base := values.pushExactly(m, len(targets))
 		for i, t := range slices.Backward(targets) {

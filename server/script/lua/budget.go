@@ -1,6 +1,10 @@
 package lua
 
-import "fmt"
+import (
+	"fmt"
+	"math"
+	"strings"
+)
 
 // The budgets of one run.
 const (
@@ -28,11 +32,10 @@ const (
 	// PowSteps is the cost of Pow, Exp or Log.
 	PowSteps = 100
 
-	numeralSteps = 2 // for each byte read as a number
 	callSteps    = 4
 	raiseSteps   = 300
 	unwindSteps  = 20 // for each level of height that an error passes
-	bytesPerStep = 8  // compared or hashed
+	bytesPerStep = 8  // compared or searched
 )
 
 // Stop ends a run at once. Scripts cannot catch it.
@@ -52,6 +55,14 @@ func (m *Machine) Spend(steps int) {
 
 // SpendBytes charges for a quick pass over n bytes.
 func (m *Machine) SpendBytes(n int) { m.Spend(n / bytesPerStep) }
+
+// SpendNumeral charges for having read text as f. Rounding a very large or
+// very small number can take a thousand times as long as an ordinary one.
+func (m *Machine) SpendNumeral(text string, f float64) {
+	if size := math.Abs(f); (size < 1e-30 || size > 1e30) && (len(text) > 30 || strings.ContainsAny(text, "eE")) {
+		m.Spend(10_000)
+	}
+}
 
 // Allocate charges the run for memory, and stops it if it has taken too much.
 func (m *Machine) Allocate(bytes int) {

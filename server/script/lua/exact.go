@@ -6,8 +6,12 @@ import "math"
 // Go's are a few last places off, and math.Log10(1000) is below 3, which
 // changes what floor returns. These work in twice the precision and round once.
 
-// Invalid is the NaN that an invalid operation gives on x86-64. It prints as -nan.
-var Invalid = math.Copysign(math.NaN(), -1)
+var (
+	// NaN is C's plain NaN. Go's has a payload, which struct.pack would show.
+	NaN = math.Float64frombits(0x7ff8 << 48)
+	// Invalid is the NaN that an invalid operation gives on x86-64. It prints as -nan.
+	Invalid = math.Copysign(NaN, -1)
+)
 
 // wide is the unevaluated sum of two floats, good for about 100 bits.
 type wide struct{ high, low float64 }

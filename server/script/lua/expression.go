@@ -89,7 +89,7 @@ func (c *compiler) expression(node ast.Expr) *operand {
 	case *ast.StringConcatOpExpr:
 		return &operand{eval: c.concat(e)}
 	case *ast.LogicalOpExpr:
-		return &operand{eval: c.logical(e)}
+		return c.logical(e)
 	case *ast.RelationalOpExpr:
 		test := c.comparison(e)
 		return &operand{eval: func(m *Machine) Value { return Bool(test(m)) }}
@@ -115,7 +115,7 @@ func (c *compiler) fold(node ast.Expr) (float64, bool) {
 		return 0, false
 	}
 	c.descend(node)
-	defer c.ascend(node)
+	defer func() { c.depth-- }() // not ascend: the node may yet be compiled from its first line
 	switch e := node.(type) {
 	case *ast.NumberExpr:
 		f, ok := parseNumber(e.Value)
@@ -213,7 +213,13 @@ func (c *compiler) field(object, key *operand) *operand {
 }
 
 func (c *compiler) arithmetic(e *ast.ArithmeticOpExpr) expression {
-	op, b := e.Operator[0], c.binary(c.expression(e.Lhs), c.expression(e.Rhs))
+	var left, right *operand
+	if _, numeral := c.fold(e.Lhs); numeral { // it becomes a constant last, which matters for zeros
+		right, left = c.expression(e.Rhs), c.expression(e.Lhs)
+	} else {
+		left, right = c.expression(e.Lhs), c.expression(e.Rhs)
+	}
+	op, b := e.Operator[0], c.binary(left, right)
 	if op == '^' {
 		c.steps += PowSteps
 	}
@@ -248,14 +254,17 @@ func (c *compiler) concat(e *ast.StringConcatOpExpr) expression {
 	}
 }
 
-func (c *compiler) logical(e *ast.LogicalOpExpr) expression {
+func (c *compiler) logical(e *ast.LogicalOpExpr) *operand {
 	left, right, settles := c.expression(e.Lhs), c.expression(e.Rhs), e.Operator == "or"
-	return func(m *Machine) Value {
+	if left.isConstant && left.origin.kind == "" && left.value.Truthy() != settles {
+		return &operand{eval: right.eval, origin: right.origin, isLocal: right.isLocal, slot: right.slot}
+	}
+	return &operand{origin: right.origin, eval: func(m *Machine) Value {
 		if v := left.get(m); v.Truthy() == settles {
 			return v
 		}
 		return right.get(m)
-	}
+	}}
 }
 
 // condition compiles an expression of which only the truth matters.

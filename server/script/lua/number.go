@@ -38,9 +38,6 @@ const Spaces = " \t\n\v\f\r"
 
 // parseNumber reads a whole string as a number, the way Lua coerces one.
 func parseNumber(s string) (float64, bool) {
-	if n, ok := parseDigits(s); ok {
-		return n, true
-	}
 	s, _, _ = strings.Cut(s, "\x00")
 	for s != "" && isSpace(s[0]) {
 		s = s[1:]
@@ -112,11 +109,11 @@ func scanNonFinite(s string) (float64, int) {
 		return math.Inf(1), len("inf")
 	case hasPrefixFold(s, "nan("):
 		if end := skip(s, len("nan("), isWordByte); end < len(s) && s[end] == ')' {
-			return math.NaN(), end + 1
+			return NaN, end + 1
 		}
 		fallthrough
 	case hasPrefixFold(s, "nan"):
-		return math.NaN(), len("nan")
+		return NaN, len("nan")
 	}
 	return 0, 0
 }
@@ -166,8 +163,15 @@ func (m *Machine) ToNumber(v Value) (float64, bool) {
 	case KindNumber:
 		return v.Float(), true
 	case KindString:
-		m.Spend(numeralSteps * int(v.size))
-		return parseNumber(v.Text())
+		if f, ok := parseDigits(v.Text()); ok {
+			m.steps -= 2
+			return f, true
+		}
+		f, ok := parseNumber(v.Text())
+		if m.Spend(10 + 2*int(v.size)); ok {
+			m.SpendNumeral(v.Text(), f)
+		}
+		return f, ok
 	default:
 		return 0, false
 	}

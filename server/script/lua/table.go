@@ -18,7 +18,7 @@ type Table struct {
 	nodes []node // none, or a power of two
 	meta  *Table
 	free  int32 // nodes from here up have had a key
-	// longest is the longest chain met so far. Look-ups are charged for it,
+	// longest is half the longest chain met so far. Look-ups are charged for it,
 	// so keys chosen to collide gain no time.
 	longest int32
 	frozen  bool
@@ -41,6 +41,13 @@ func (m *Machine) NewTable(items, fields int) *Table {
 	}
 	return t
 }
+
+// NewList returns a table for n consecutive keys, of the size that it would
+// reach if they were added one by one.
+func (m *Machine) NewList(n int) *Table { return m.NewTable(powerOfTwo(n), 0) }
+
+// powerOfTwo rounds n up, and leaves 0 alone.
+func powerOfTwo(n int) int { return min(n, 1) << bits.Len(uint(n-1)) }
 
 // Library returns a read-only table that all machines can share.
 func Library(fields map[string]Value) *Table {
@@ -111,7 +118,7 @@ func (m *Machine) RawSet(t *Table, key, v Value) {
 }
 
 func (m *Machine) spendLookup(t *Table, key Value) {
-	m.Spend((1 + int(t.longest)) * (1 + int(key.size)/bytesPerStep))
+	m.Spend((1 + int(t.longest)) * (1 + int(key.size)/2))
 }
 
 // position returns key if it is a whole number that an array could hold, or 0.
@@ -156,23 +163,13 @@ func (t *Table) home(key Value) *node {
 	}
 }
 
-// hashString is 32-bit MurmurHash3, seeded with the length.
+// hashString is the shift-add-xor hash, last byte first, seeded with the length.
 func hashString(s string) uint32 {
-	scramble := func(word uint32) uint32 { return bits.RotateLeft32(word*0xcc9e2d51, 15) * 0x1b873593 }
-	length := uint32(len(s))
-	hash := length
-	for ; len(s) >= 4; s = s[4:] {
-		hash ^= scramble(uint32(s[0]) | uint32(s[1])<<8 | uint32(s[2])<<16 | uint32(s[3])<<24)
-		hash = bits.RotateLeft32(hash, 13)*5 + 0xe6546b64
+	hash := uint32(len(s))
+	for i := len(s) - 1; i >= 0; i-- {
+		hash ^= hash<<5 + hash>>2 + uint32(s[i])
 	}
-	var tail uint32
-	for i := range len(s) {
-		tail |= uint32(s[i]) << (8 * i)
-	}
-	hash ^= scramble(tail) ^ length
-	hash = (hash ^ hash>>16) * 0x85ebca6b
-	hash = (hash ^ hash>>13) * 0xc2b2ae35
-	return hash ^ hash>>16
+	return hash
 }
 
 // place returns where key's value is kept, adding the key if it is new.
@@ -288,7 +285,7 @@ func (t *Table) resize(m *Machine, items, fields int) {
 func (t *Table) makeNodes(m *Machine, fields int) {
 	t.nodes, t.longest = nil, 0
 	if fields > 0 {
-		t.nodes = m.heap.nodes.take(m, 1<<bits.Len(uint(fields-1)))
+		t.nodes = m.heap.nodes.take(m, powerOfTwo(fields))
 	}
 	t.free = int32(len(t.nodes))
 }

@@ -121,6 +121,7 @@ func (d *jsonDecoder) advance() {
 		d.take(nullToken, lua.Null, len("null"))
 	default:
 		if f, n := lua.ScanNumber(rest); n > 0 && c != '.' {
+			d.SpendNumeral(rest[:n], f)
 			d.take(numberToken, lua.Number(f), n)
 		} else if c == '-' || c == '+' {
 			d.kind = "invalid number"

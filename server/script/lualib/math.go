@@ -17,22 +17,22 @@ func mathLibrary() lua.Value {
 		"floor": func(a lua.Args) { a.Push(lua.Number(math.Floor(a.Number(1)))) },
 		"deg":   func(a lua.Args) { a.Push(lua.Number(a.Number(1) / radiansPerDegree)) },
 		"rad":   func(a lua.Args) { a.Push(lua.Number(a.Number(1) * radiansPerDegree)) },
-		"ldexp": func(a lua.Args) { a.Push(lua.Number(math.Ldexp(a.Number(1), a.Int(2)))) },
+		"ldexp": func(a lua.Args) { twos := a.Int(2); a.Push(lua.Number(math.Ldexp(a.Number(1), twos))) },
 		"sqrt":  unary(math.Sqrt, 1, lua.Invalid),
-		"exp":   unary(lua.Exp, lua.PowSteps, math.NaN()),
-		"log":   unary(lua.Log, lua.PowSteps, math.NaN()),
-		"log10": unary(lua.Log10, lua.PowSteps, math.NaN()),
+		"exp":   unary(lua.Exp, lua.PowSteps, lua.NaN),
+		"log":   unary(lua.Log, lua.PowSteps, lua.NaN),
+		"log10": unary(lua.Log10, lua.PowSteps, lua.NaN),
 		"sin":   unary(math.Sin, trigSteps, lua.Invalid),
 		"cos":   unary(math.Cos, trigSteps, lua.Invalid),
 		"tan":   unary(math.Tan, trigSteps, lua.Invalid),
-		"asin":  unary(math.Asin, trigSteps, math.NaN()),
-		"acos":  unary(math.Acos, trigSteps, math.NaN()),
-		"atan":  unary(math.Atan, trigSteps, math.NaN()),
-		"sinh":  unary(math.Sinh, trigSteps, math.NaN()),
-		"cosh":  unary(math.Cosh, trigSteps, math.NaN()),
-		"tanh":  unary(math.Tanh, trigSteps, math.NaN()),
-		"atan2": func(a lua.Args) { a.Spend(trigSteps); a.Push(lua.Number(math.Atan2(a.Number(1), a.Number(2)))) },
-		"pow":   func(a lua.Args) { a.Spend(lua.PowSteps); a.Push(lua.Number(lua.Pow(a.Number(1), a.Number(2)))) },
+		"asin":  unary(math.Asin, trigSteps, lua.NaN),
+		"acos":  unary(math.Acos, trigSteps, lua.NaN),
+		"atan":  unary(math.Atan, trigSteps, lua.NaN),
+		"sinh":  unary(math.Sinh, trigSteps, lua.NaN),
+		"cosh":  unary(math.Cosh, trigSteps, lua.NaN),
+		"tanh":  unary(math.Tanh, trigSteps, lua.NaN),
+		"atan2": func(a lua.Args) { a.Spend(trigSteps); a.Push(lua.Number(math.Atan2(twoNumbers(a)))) },
+		"pow":   func(a lua.Args) { a.Spend(lua.PowSteps); a.Push(lua.Number(lua.Pow(twoNumbers(a)))) },
 		"fmod":  fmod,
 		"mod":   fmod,
 		"modf":  modf,
@@ -60,8 +60,14 @@ func unary(fn func(float64) float64, steps int, undefined float64) func(lua.Args
 	}
 }
 
+// twoNumbers reads the second argument first. Redis blames that one if both are bad.
+func twoNumbers(a lua.Args) (x, y float64) {
+	y = a.Number(2)
+	return a.Number(1), y
+}
+
 func fmod(a lua.Args) {
-	x, y := a.Number(1), a.Number(2)
+	x, y := twoNumbers(a)
 	_, xExponent := math.Frexp(x)
 	_, yExponent := math.Frexp(y)
 	a.Spend(3 * max(xExponent-yExponent, 1)) // Mod subtracts once for each bit

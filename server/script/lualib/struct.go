@@ -167,7 +167,7 @@ func structPack(a lua.Args) {
 func structUnpack(a lua.Args) {
 	l, data, at := newLayout(a), a.Text(2), offsetOr(a, 3, 1)
 	a.Check(at != 0, 3, "offset must be 1 or greater")
-	a.Check(at > 0 || l.rest == "", 2, "data string too short")
+	a.Check(at > 0 && at <= len(data)+1 || l.rest == "", 2, "data string too short")
 	at--
 	results := make([]lua.Value, 0, 8)
 	for l.next() {
