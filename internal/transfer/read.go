@@ -28,11 +28,11 @@ func (j *job) inspect(ctx context.Context, names []string) ([]*key, error) {
 	}
 
 	known := slices.Collect(pending(keys))
-	p = make(pipeline, 0, len(known))
-	for _, k := range known {
-		p = append(p, command{k.kind.size, k.name})
+	sizes := make(pipeline, len(known))
+	for i, k := range known {
+		sizes[i] = command{k.kind.size, k.name}
 	}
-	for i, result := range try(ctx, j.from.client, p) {
+	for i, result := range try(ctx, j.from.client, sizes) {
 		k := known[i]
 		if k.size, err = result.AsInt64(); hasCode(err, "WRONGTYPE") {
 			k.outcome = changed
