@@ -256,10 +256,10 @@ func (c *compiler) concat(e *ast.StringConcatOpExpr) expression {
 
 func (c *compiler) logical(e *ast.LogicalOpExpr) *operand {
 	left, right, settles := c.expression(e.Lhs), c.expression(e.Rhs), e.Operator == "or"
-	if left.isConstant && left.origin.kind == "" && left.value.Truthy() != settles {
+	if left.isConstant && left.origin.kind == "" && left.value.Truthy() != settles { // Lua drops "true and"
 		return &operand{eval: right.eval, origin: right.origin, isLocal: right.isLocal, slot: right.slot}
 	}
-	return &operand{origin: right.origin, eval: func(m *Machine) Value {
+	return &operand{eval: func(m *Machine) Value {
 		if v := left.get(m); v.Truthy() == settles {
 			return v
 		}
