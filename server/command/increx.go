@@ -68,7 +68,7 @@ func (o *increxOptions) parseValued(args [][]byte) error {
 
 // parseBounds replaces lower and upper with the bounds that were given.
 func parseBounds[N int64 | num.Extended](o *increxOptions, lower, upper N, parse func([]byte) (N, bool), fault Error) (_, _ N, err error) {
-	ok := true
+	var ok bool
 	if o.hasLower {
 		if lower, ok = parse(o.lower); !ok {
 			return lower, upper, "ERR LBOUND " + fault
