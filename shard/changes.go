@@ -13,6 +13,7 @@ type reader = int
 
 const (
 	disk reader = iota
+	standby
 	readerCount
 )
 

@@ -58,21 +58,21 @@ func (e *Entry) ExpiryMs() int64 {
 	return (int64(d)+skew(now))/perMs - 1
 }
 
-// realign moves a record from one pair of clocks to another. was and now are
-// the same real instant.
-func (r record) realign(was, now algo.Time) {
-	d := r.deadline()
-	switch kind := r.kind(); {
-	case d >= distant:
+// realigned returns a record's deadline under another pair of clocks. was and now
+// are the same real instant.
+func (r record) realigned(was, now algo.Time) Deadline {
+	switch d, kind := r.deadline(), r.kind(); {
+	case d >= distant || was == now:
+		return d
 	case kind.isPackedLimiter():
 		var state algo.State
 		r.readState(&state)
 		state.Realign(was, now)
-		r.setDeadline(Deadline(max(state.Expires, 0)))
+		return Deadline(max(state.Expires, 0))
 	case kind != SlidingLog && d&absolute != 0:
-		r.setDeadline(d.plus(skew(was) - skew(now)))
+		return d.plus(skew(was) - skew(now))
 	default:
-		r.setDeadline(d.plus(now.Mono - was.Mono))
+		return d.plus(now.Mono - was.Mono)
 	}
 }
 

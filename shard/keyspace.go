@@ -99,6 +99,7 @@ type shard struct {
 	root     *link
 	watched  map[uint64]*watched
 	tracking readers // who is told of each change; the others get an image next
+	away     bool    // another node serves it, or will
 	round    uint32  // the last round that collected this shard for the disk
 	pending  [readerCount]int
 
@@ -106,9 +107,10 @@ type shard struct {
 	index   int
 	stored  int // the size of an image
 	objects objects
+	origin  []byte // the cluster's note of where these keys came from, saved with them
 	held    []byte // a block cut early by a transaction, until its round comes for it
 
-	_ [56]byte
+	_ [24]byte
 }
 
 // advance moves the shard's time forward to now.
@@ -128,7 +130,7 @@ func (s *shard) followStep(now algo.Time) {
 	for seg := range s.segments() {
 		for _, r := range seg.records() {
 			if r.liveAt(now) {
-				r.realign(was, now)
+				r.setDeadline(r.realigned(was, now))
 			}
 		}
 		seg.soonest = 0

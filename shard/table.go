@@ -191,6 +191,8 @@ func (s *shard) drop(seg *segment, r record) {
 	r.setDeadline(0)
 }
 
+func (s *shard) dropAll() { s.dropWhere(func(record) bool { return true }) }
+
 // dropWhere drops the keys that match, and owes every reader an image.
 func (s *shard) dropWhere(match func(record) bool) {
 	for seg, at := range s.segments() {

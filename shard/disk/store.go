@@ -5,7 +5,7 @@
 // deletes the old one when the new has an image of every shard: there is no
 // fork, and no separate snapshot.
 //
-// It imports shard and algo.
+// It imports shard and what is below it.
 package disk
 
 import (
@@ -15,13 +15,13 @@ import (
 	"os"
 	"path/filepath"
 	"runtime"
-	"sync"
 	"sync/atomic"
 	"time"
 
 	"github.com/gofrs/flock"
 
 	"github.com/sluice/sluice/algo"
+	"github.com/sluice/sluice/internal/rounds"
 	"github.com/sluice/sluice/shard"
 )
 
@@ -73,17 +73,9 @@ type Store struct {
 	compact    atomic.Bool
 	complained time.Time
 
-	mu      sync.Mutex
-	next    *ticket
-	wake    chan struct{}
+	rounds  *rounds.Queue
 	stop    chan struct{}
 	stopped chan struct{}
-}
-
-// ticket is the outcome of a round that has yet to start.
-type ticket struct {
-	done chan struct{}
-	err  error
 }
 
 // Open locks the directory, loads it into the empty keyspace, and starts saving.
@@ -105,8 +97,8 @@ func open(config Config, openFile func(string) (appender, error)) (*Store, error
 		return nil, errors.Join(err, lock.Unlock())
 	}
 	s := &Store{
-		config: config, lock: lock, writer: w, next: &ticket{done: make(chan struct{})},
-		wake: make(chan struct{}, 1), stop: make(chan struct{}), stopped: make(chan struct{}),
+		config: config, lock: lock, writer: w,
+		rounds: rounds.New(), stop: make(chan struct{}), stopped: make(chan struct{}),
 	}
 	s.status.Store(new(Status))
 	_ = s.round() // a failing disk is reported and retried, as at any other time
@@ -124,7 +116,7 @@ func (s *Store) run() {
 			return
 		case <-ticker.C:
 			_ = s.round()
-		case <-s.wake:
+		case <-s.rounds.Wanted():
 			runtime.Gosched() // lets the other connections that are ready join this commit
 			_ = s.round()
 		}
@@ -133,21 +125,13 @@ func (s *Store) run() {
 
 // round runs one round, and tells those who wait for it and the log.
 func (s *Store) round() error {
-	s.mu.Lock()
-	t := s.next
-	s.next = &ticket{done: make(chan struct{})}
-	select {
-	case <-s.wake: // this round serves whoever sent it
-	default:
-	}
-	s.mu.Unlock()
-
-	t.err = s.writer.round(s.compact.Swap(false))
-	status := s.writer.status
-	status.Err = t.err
-	s.report(s.status.Swap(&status).Err, t.err)
-	close(t.done)
-	return t.err
+	return s.rounds.Run(func() error {
+		err := s.writer.round(s.compact.Swap(false))
+		status := s.writer.status
+		status.Err = err
+		s.report(s.status.Swap(&status).Err, err)
+		return err
+	})
 }
 
 func (s *Store) report(before, now error) {
@@ -166,17 +150,7 @@ func (s *Store) report(before, now error) {
 
 // Sync returns once every change made before the call is on disk. Concurrent
 // callers share a round. It must not be called during or after Close.
-func (s *Store) Sync() error {
-	s.mu.Lock()
-	t := s.next
-	select {
-	case s.wake <- struct{}{}:
-	default:
-	}
-	s.mu.Unlock()
-	<-t.done
-	return t.err
-}
+func (s *Store) Sync() error { return s.rounds.Request().Wait() }
 
 // Commit does what the mode asks between a write and its reply.
 func (s *Store) Commit() error {

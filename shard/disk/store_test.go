@@ -303,7 +303,7 @@ func TestTheDirectoryIsLocked(t *testing.T) {
 
 func FuzzSurvey(f *testing.F) {
 	data := appendFileHeader(nil)
-	for _, frame := range []struct{ kind, payload string }{{blockFrame, strings.Repeat("\x01", 19)}, {commitFrame, ""}, {sealFrame, ""}} {
+	for _, frame := range []struct{ kind, payload string }{{blockFrame, strings.Repeat("\x01", 19) + "\x00\x00"}, {commitFrame, ""}, {sealFrame, ""}} {
 		data = append(appendFrameHeader(data, frame.kind, []byte(frame.payload), int64(len(data))), frame.payload...)
 		f.Add(slices.Clone(data))
 	}

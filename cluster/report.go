@@ -1,0 +1,182 @@
+package cluster
+
+import (
+	"context"
+	"slices"
+	"sync/atomic"
+	"time"
+
+	"github.com/cespare/xxhash/v2"
+
+	"github.com/sluice/sluice/cluster/link"
+	"github.com/sluice/sluice/internal/rounds"
+	"github.com/sluice/sluice/internal/wire"
+	"github.com/sluice/sluice/shard"
+)
+
+const (
+	// Reports are exchanged when they change, and this often in case one was lost.
+	exchangeInterval = time.Second
+	exchangeTimeout  = 400 * time.Millisecond
+	exchangeRetry    = 100 * time.Millisecond
+)
+
+// report is what a node tells every other about itself.
+type report struct {
+	version uint64
+	phase   phase
+	view    uint64 // a digest of the members as it sees them
+	claims  []claim
+	encoded []byte
+}
+
+// claim is one shard in a report.
+type claim struct {
+	shard   int
+	state   state
+	term    term
+	standby uint32 // the short name of the node that has a current copy, or 0
+}
+
+func shortName(name string) uint32 { return uint32(xxhash.Sum64String(name)) | 1 }
+
+func (r *report) encode() []byte {
+	var m wire.Message
+	m.Uint(r.version)
+	m.Uint(uint64(r.phase))
+	m.Uint(r.view)
+	m.Count(len(r.claims))
+	for _, c := range r.claims {
+		m.Count(c.shard)
+		m.Uint(uint64(c.state))
+		c.term.write(&m)
+		m.Uint(uint64(c.standby))
+	}
+	return m
+}
+
+func decodeReport(data []byte) (*report, error) {
+	r := wire.Read(data)
+	decoded := &report{version: r.Uint(), phase: phase(r.Below(int(phases))), view: r.Uint()}
+	decoded.claims = make([]claim, r.Below(2*shard.Count+1))
+	for i := range decoded.claims {
+		decoded.claims[i] = claim{r.Below(shard.Count), state(r.Below(int(states))), readTerm(&r), uint32(r.Uint())}
+	}
+	return decoded, r.Err()
+}
+
+// publishLocked brings this node's report and routes up to date.
+func (n *Node) publishLocked() {
+	last := n.report.Load()
+	r := &report{version: last.version + 1, phase: n.phase, view: n.view.digest, claims: make([]claim, 0, len(last.claims))}
+	for i := range n.holdings {
+		h := &n.holdings[i]
+		if h.state != absent {
+			r.claims = append(r.claims, claim{i, h.state, h.lineage.head(), h.feed.backedBy()})
+		}
+		if h.copy != nil {
+			r.claims = append(r.claims, claim{i, copied, h.copy.lineage.head(), 0})
+		}
+	}
+	if last.encoded == nil || r.phase != last.phase || r.view != last.view || !slices.Equal(r.claims, last.claims) {
+		r.encoded = r.encode()
+		n.report.Store(r)
+		for _, p := range *n.peers.Load() {
+			p.exchanges.Request()
+		}
+	}
+	n.routeLocked()
+}
+
+// peer is another member, and the two goroutines that talk to it.
+type peer struct {
+	Member
+	ctx      context.Context
+	stop     context.CancelFunc
+	appeared time.Time
+
+	exchanges *rounds.Queue
+	report    atomic.Pointer[report]    // nil until it has been heard from
+	asked     atomic.Pointer[time.Time] // when the last finished exchange began
+	silent    atomic.Bool               // that exchange failed
+
+	feeds    *rounds.Queue
+	stalled  atomic.Bool  // its feed is failing
+	fed      atomic.Int64 // when the last feed that got through was cut
+	offering bool         // under the node's lock
+
+	// Buffers of the goroutine that feeds it.
+	message wire.Message
+	block   shard.Block
+}
+
+func (n *Node) addPeer(member Member) *peer {
+	p := &peer{Member: member, appeared: time.Now(), exchanges: rounds.New(), feeds: rounds.New()}
+	p.ctx, p.stop = context.WithCancel(n.ctx)
+	p.asked.Store(new(time.Time))
+	p.fed.Store(n.config.Now().Mono)
+	n.config.Transport.Connect(member.Peer)
+	p.exchanges.Request()
+	n.running.Go(func() { p.repeat(p.exchanges, exchangeInterval, exchangeRetry, func() error { return n.exchange(p) }) })
+	n.running.Go(func() { p.repeat(p.feeds, feedInterval, feedRetry, func() error { return n.feed(p) }) })
+	return p
+}
+
+// repeat runs a job when asked, and at intervals, for as long as the peer is a member.
+func (p *peer) repeat(queue *rounds.Queue, interval, retry time.Duration, job func() error) {
+	timer := time.NewTimer(interval)
+	defer timer.Stop()
+	for {
+		select {
+		case <-p.ctx.Done():
+			return
+		case <-timer.C:
+		case <-queue.Wanted():
+		}
+		if timer.Reset(interval); queue.Run(job) != nil {
+			timer.Reset(retry)
+		}
+	}
+}
+
+func (n *Node) exchange(p *peer) error {
+	began := time.Now()
+	response, err := n.config.Transport.Call(p.Peer, link.Reports, n.report.Load().encoded, exchangeTimeout)
+	if err == nil {
+		err = n.hear(p, response)
+	}
+	p.silent.Store(err != nil)
+	p.asked.Store(&began)
+	if n.view.awaitsAnswers.Load() {
+		n.poke()
+	}
+	return err
+}
+
+func (n *Node) answerReport(from string, request, response []byte) ([]byte, error) {
+	var err error
+	if p := (*n.peers.Load())[from]; p != nil {
+		err = n.hear(p, request)
+	}
+	return append(response, n.report.Load().encoded...), err
+}
+
+// hear keeps a peer's report, unless a later one overtook it.
+func (n *Node) hear(p *peer, data []byte) error {
+	header := wire.Read(data)
+	version := header.Uint()
+	for {
+		last := p.report.Load()
+		if last != nil && last.version >= version {
+			return nil
+		}
+		r, err := decodeReport(data)
+		if err != nil {
+			return err
+		}
+		if p.report.CompareAndSwap(last, r) {
+			n.poke()
+			return nil
+		}
+	}
+}

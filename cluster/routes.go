@@ -1,0 +1,124 @@
+package cluster
+
+import (
+	"cmp"
+	"slices"
+	"time"
+
+	"github.com/sluice/sluice/shard"
+)
+
+// Routes is who serves each shard, as far as this node has heard. It never changes.
+type Routes struct {
+	// Members has this node first.
+	Members []Member
+	shards  [shard.Count]route
+}
+
+// route is the best claims to one shard.
+type route struct {
+	owner, heir int16 // indexes of members, or -1
+	// The owner's claim, and the heir's: it has the latest copy that is not served.
+	served, kept claim
+}
+
+// Self is this node's index in Members.
+const Self = 0
+
+// Owner returns the index in Members of the shard's owner, or -1 if it has none.
+func (r *Routes) Owner(shard int) int { return int(r.shards[shard].owner) }
+
+// Epoch returns the epoch of the shard's owner.
+func (r *Routes) Epoch(shard int) uint64 { return r.shards[shard].served.term.epoch }
+
+// Routes returns the current routes.
+func (n *Node) Routes() *Routes { return n.routes.Load() }
+
+func (n *Node) routeLocked() {
+	peers := *n.peers.Load()
+	routes := &Routes{Members: []Member{n.config.Self}}
+	for _, p := range peers {
+		routes.Members = append(routes.Members, p.Member)
+	}
+	slices.SortFunc(routes.Members[1:], func(a, b Member) int { return cmp.Compare(a.Addr, b.Addr) })
+	for i := range routes.shards {
+		routes.shards[i].owner, routes.shards[i].heir = -1, -1
+	}
+	for i, m := range routes.Members {
+		r := n.report.Load()
+		if i != Self {
+			r = peers[m.Name].report.Load()
+		}
+		if r != nil {
+			routes.add(int16(i), r.claims)
+		}
+	}
+	n.routes.Store(routes)
+}
+
+func (r *Routes) add(member int16, claims []claim) {
+	// Of the same term, a standby's copy is fresher than a disk's.
+	beats := func(c, best claim, holder int16) bool {
+		return holder < 0 || cmp.Or(c.term.compare(best.term), cmp.Compare(c.state, best.state),
+			cmp.Compare(r.Members[member].Name, r.Members[holder].Name)) > 0
+	}
+	for _, c := range claims {
+		switch route := &r.shards[c.shard]; {
+		case c.state < offered:
+			if beats(c, route.kept, route.heir) {
+				route.heir, route.kept = member, c
+			}
+		case route.owner >= 0 && c.state != route.served.state:
+			if c.state == serving {
+				route.owner, route.served = member, c
+			}
+		case beats(c, route.served, route.owner):
+			route.owner, route.served = member, c
+		}
+	}
+}
+
+// Status describes a node's part in the cluster.
+type Status struct {
+	Phase string
+	// Ready says that the node is active and every shard has an owner.
+	Ready   bool
+	Members int
+	// Unreachable counts the members whose last exchange failed.
+	Unreachable int
+	// Of the shards that it serves, Unbacked have no current standby.
+	Shards, Unbacked int
+	// Copies are the shards that it is the standby for.
+	Copies    int
+	CopyBytes int64
+	// StandbyLag is the age of the oldest change that a standby may lack.
+	StandbyLag time.Duration
+	// Counts of shards since it started.
+	HandedOff, Promoted, Merged int64
+}
+
+// Status returns the node's status. It does not wait for a hand-off.
+func (n *Node) Status() Status {
+	r, routes, now := n.report.Load(), n.routes.Load(), n.config.Now().Mono
+	s := Status{
+		Phase: r.phase.String(), Members: len(routes.Members), CopyBytes: n.reportedCopyBytes.Load(),
+		Ready:     r.phase == active && !slices.ContainsFunc(routes.shards[:], func(r route) bool { return r.owner < 0 }),
+		HandedOff: n.handedOff.Load(), Promoted: n.promoted.Load(), Merged: n.merged.Load(),
+	}
+	for _, c := range r.claims {
+		switch c.state {
+		case serving:
+			if s.Shards++; c.standby == 0 {
+				s.Unbacked++
+			}
+		case copied:
+			s.Copies++
+		}
+	}
+	for _, p := range *n.peers.Load() {
+		if s.StandbyLag = max(s.StandbyLag, time.Duration(now-p.fed.Load())); p.silent.Load() {
+			s.Unreachable++
+		}
+	}
+	return s
+}

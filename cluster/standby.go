@@ -1,0 +1,193 @@
+package cluster
+
+import (
+	"bytes"
+	"time"
+
+	"github.com/sluice/sluice/cluster/link"
+	"github.com/sluice/sluice/internal/wire"
+	"github.com/sluice/sluice/shard"
+)
+
+const (
+	// feedInterval leaves half of the promised 100 ms for the journey.
+	feedInterval = 50 * time.Millisecond
+	feedRetry    = 100 * time.Millisecond
+	// feedBytes is roughly the most that one message carries.
+	feedBytes = 4 << 20
+	// fullPause is how long a standby with no room is left alone.
+	fullPause = 5 * time.Second
+	// replicateTimeout is how long a reply waits for a standby that is slow.
+	replicateTimeout = 200 * time.Millisecond
+)
+
+// feed is the owner's side of a shard's standby.
+type feed struct {
+	to       string // a member's name, or ""
+	backed   bool   // it has acknowledged everything sent
+	held     int    // the bytes sent since the last image
+	serial   uint64
+	pausedTo time.Time
+}
+
+func (f *feed) backedBy() uint32 {
+	if !f.backed {
+		return 0
+	}
+	return shortName(f.to)
+}
+
+// The answer to a feed has one of these for each block.
+const (
+	kept byte = iota
+	needImage
+	noRoom
+)
+
+// Replicate returns once every change so far is on its standby, or after the
+// timeout. It does not wait for a standby that is already failing.
+func (n *Node) Replicate(timeout time.Duration) {
+	n.askEveryone(func(p *peer) <-chan struct{} {
+		if p.stalled.Load() {
+			return nil
+		}
+		return p.feeds.Request().Done()
+	}, timeout)
+}
+
+// Commit is Replicate with the wait that a reply can afford.
+func (n *Node) Commit() { n.Replicate(replicateTimeout) }
+
+// sent is a block in a message.
+type sent struct {
+	shard int
+	term  term
+}
+
+// feed sends a peer the changes to every shard that it backs.
+func (n *Node) feed(p *peer) (err error) {
+	defer func() { p.stalled.Store(err != nil) }()
+	if p.stalled.Load() {
+		// Images are wasted on a peer that is still not there.
+		if _, err := n.config.Transport.Call(p.Peer, link.Changes, nil, bulkTimeout(0)); err != nil {
+			return err
+		}
+	}
+	began := n.config.Now().Mono
+	for next := 0; next < shard.Count; {
+		var blocks []sent
+		if blocks, next = n.cutChanges(p, next); len(blocks) == 0 {
+			break
+		}
+		answers, err := n.config.Transport.Call(p.Peer, link.Changes, p.message, bulkTimeout(len(p.message)))
+		if err == nil && len(answers) != len(blocks) {
+			err = wire.ErrMalformed
+		}
+		if err != nil {
+			n.noteAnswers(blocks, bytes.Repeat([]byte{needImage}, len(blocks)))
+			return err
+		}
+		n.noteAnswers(blocks, answers)
+	}
+	if cap(p.message) > 2*feedBytes {
+		p.message, p.block = nil, nil
+	}
+	p.fed.Store(began)
+	return nil
+}
+
+// cutChanges fills the peer's message from the shards from first on, and
+// returns where it stopped.
+func (n *Node) cutChanges(p *peer, first int) (blocks []sent, next int) {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	now := time.Now()
+	p.message = p.message[:0]
+	n.tx.SetTime(n.config.Now())
+	defer n.tx.Unlock()
+	for next = first; next < shard.Count && len(p.message) < feedBytes; next++ {
+		h := &n.holdings[next]
+		f := &h.feed
+		if h.state != serving || f.to != p.Name || now.Before(f.pausedTo) {
+			continue
+		}
+		if n.tx.Lock(next); f.backed {
+			p.block = n.tx.AppendChanges(p.block[:0], f.held)
+		} else {
+			p.block = n.tx.AppendImage(p.block[:0])
+		}
+		if len(p.block) == 0 {
+			continue
+		}
+		if _, image, _ := p.block.Header(); image {
+			f.held = 0
+		}
+		f.held, f.serial = f.held+len(p.block), f.serial+1
+		p.message.Count(next)
+		h.lineage.head().write(&p.message)
+		p.message.Uint(f.serial)
+		p.message.Bytes(p.block)
+		blocks = append(blocks, sent{next, h.lineage.head()})
+	}
+	return blocks, next
+}
+
+func (n *Node) noteAnswers(blocks []sent, answers []byte) {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	for i, b := range blocks {
+		h := &n.holdings[b.shard]
+		if h.lineage.head() != b.term {
+			continue
+		}
+		if backed := answers[i] == kept; backed != h.feed.backed {
+			h.feed.backed = backed
+			n.poke()
+		}
+		if answers[i] == noRoom {
+			h.feed.pausedTo = time.Now().Add(fullPause)
+		}
+	}
+}
+
+// takeChanges is the standby's side.
+func (n *Node) takeChanges(_ string, request, answers []byte) ([]byte, error) {
+	now := n.config.Now()
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	r := wire.Read(request)
+	for r.More() {
+		index, term, serial := r.Below(shard.Count), readTerm(&r), r.Uint()
+		if block := readBlock(&r, index, false); block != nil {
+			answers = append(answers, n.keepBlockLocked(&n.holdings[index], term, serial, shard.Arrived(block, now)))
+		}
+	}
+	return answers, r.Err()
+}
+
+func (n *Node) keepBlockLocked(h *holding, t term, serial uint64, piece shard.Piece) byte {
+	old := h.copy
+	_, image, _ := piece.Block.Header()
+	sameTerm := old != nil && old.lineage.head() == t
+	switch {
+	case !image && (!sameTerm || old.serial+1 != serial):
+		return needImage
+	case sameTerm && serial <= old.serial, old != nil && old.lineage.head().epoch > t.epoch && old.lineage.includes(t):
+		return needImage // it was overtaken on the way
+	}
+	n.keepLocked(&h.copy, nil)
+	next := old
+	if image {
+		next = new(snapshot)
+	}
+	piece.Block = bytes.Clone(piece.Block)
+	next.add(piece)
+	if next.serial = serial; !n.roomLocked(next.bytes) {
+		n.poke()
+		return noRoom
+	}
+	if n.keepLocked(&h.copy, next); !sameTerm {
+		n.poke()
+	}
+	return kept
+}
