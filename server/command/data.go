@@ -2,19 +2,14 @@ package command
 
 import (
 	"bytes"
-	"slices"
 
 	"github.com/sluice/sluice/internal/collection"
 	"github.com/sluice/sluice/internal/num"
 	"github.com/sluice/sluice/shard"
 )
 
-// dataCommands are the commands of Redis's own types. Their error texts, and
-// the order in which they find errors, are Redis 8.8's.
-var dataCommands = slices.Concat(
-	keyCommands, expiryCommands, stringCommands, counterCommands,
-	hashCommands, listCommands, setCommands, sortedSetCommands, rangeCommands,
-)
+// What the commands of Redis's own types share. Their error texts, and the
+// order in which they find errors, are Redis 8.8's.
 
 func group(name string, specs []Spec) []Spec {
 	for i := range specs {

@@ -13,6 +13,11 @@ import (
 	"github.com/sluice/sluice/shard"
 )
 
+var dataCommands = slices.Concat(
+	keyCommands, expiryCommands, stringCommands, counterCommands,
+	hashCommands, listCommands, setCommands, sortedSetCommands, rangeCommands,
+)
+
 // desk runs commands against a keyspace of its own, at a time that it is told.
 type desk struct {
 	call   Call
