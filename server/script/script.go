@@ -31,7 +31,7 @@ func (s *Script) Body() string { return s.body }
 func (s *Script) ReadOnly() bool { return s.readOnly }
 
 func compile(body string) (*Script, error) {
-	s := &Script{body: body, sha: sha1Hex([]byte(body))}
+	s := &Script{body: body}
 	source := body
 	if strings.HasPrefix(body, "#!") {
 		end := strings.IndexByte(body, '\n')
@@ -47,6 +47,7 @@ func compile(body string) (*Script, error) {
 	if s.program, err = lua.Compile(source, environment); err != nil {
 		return nil, fmt.Errorf("ERR Error compiling script (new function): %w", err)
 	}
+	s.sha = sha1Hex([]byte(body))
 	return s, nil
 }
 

@@ -68,8 +68,8 @@ func (t *target) pushPlace(m *Machine) {
 		m.setTop(m.top + 2)
 		return
 	}
-	m.Push(t.object.get(m))
-	m.Push(t.key.get(m))
+	m.Push(t.object.eval(m))
+	m.Push(t.key.eval(m))
 }
 
 // store assigns v, given where pushPlace pushed. Like an operator, it reads
@@ -79,10 +79,10 @@ func (t *target) store(m *Machine, place int, v Value) {
 	case t.object != nil:
 		object, key := m.stack[place], m.stack[place+1]
 		if t.object.isLocal {
-			object = t.object.get(m)
+			object = t.object.eval(m)
 		}
 		if t.key.isLocal {
-			key = t.key.get(m)
+			key = t.key.eval(m)
 		}
 		m.setIndex(object, key, v, &t.site)
 	case t.local:
@@ -140,7 +140,7 @@ func (c *compiler) assignOne(t *target, value *operand) statement {
 	return func(m *Machine) ending {
 		place := m.top
 		t.pushPlace(m)
-		t.store(m, place, value.get(m))
+		t.store(m, place, value.eval(m))
 		m.top = place
 		return completed
 	}

@@ -21,17 +21,6 @@ type operand struct {
 	value               Value
 }
 
-// get is eval without the indirect call for locals and constants.
-func (o *operand) get(m *Machine) Value {
-	if o.isLocal {
-		return m.stack[m.base+o.slot]
-	}
-	if o.isConstant {
-		return o.value
-	}
-	return o.eval(m)
-}
-
 // binary is an operator's two operands and its place in the source.
 type binary struct {
 	left, right *operand
@@ -46,11 +35,11 @@ func (c *compiler) binary(left, right *operand) *binary {
 // so in x + f() it sees what f has assigned to x.
 func (b *binary) both(m *Machine) (left, right Value) {
 	if b.left.isLocal {
-		right = b.right.get(m)
+		right = b.right.eval(m)
 		return m.stack[m.base+b.left.slot], right
 	}
-	left = b.left.get(m)
-	return left, b.right.get(m)
+	left = b.left.eval(m)
+	return left, b.right.eval(m)
 }
 
 func (c *compiler) siteOf(o *operand) *site {
@@ -95,15 +84,15 @@ func (c *compiler) expression(node ast.Expr) *operand {
 		return &operand{eval: func(m *Machine) Value { return Bool(test(m)) }}
 	case *ast.UnaryNotOpExpr:
 		o := c.expression(e.Expr)
-		return &operand{eval: func(m *Machine) Value { return Bool(!o.get(m).Truthy()) }}
+		return &operand{eval: func(m *Machine) Value { return Bool(!o.eval(m).Truthy()) }}
 	case *ast.UnaryMinusOpExpr:
 		o := c.expression(e.Expr)
 		at := c.siteOf(o)
-		return &operand{eval: func(m *Machine) Value { return m.negate(o.get(m), at) }}
+		return &operand{eval: func(m *Machine) Value { return m.negate(o.eval(m), at) }}
 	case *ast.UnaryLenOpExpr:
 		o := c.expression(e.Expr)
 		at := c.siteOf(o)
-		return &operand{eval: func(m *Machine) Value { return m.length(o.get(m), at) }}
+		return &operand{eval: func(m *Machine) Value { return m.length(o.eval(m), at) }}
 	}
 	c.failf("unexpected expression")
 	return nil
@@ -199,7 +188,7 @@ func (c *compiler) field(object, key *operand) *operand {
 	b := c.binary(object, key)
 	if i := position(key.value) - 1; i >= 0 {
 		return &operand{origin: from, eval: func(m *Machine) Value {
-			v := object.get(m)
+			v := object.eval(m)
 			if t := v.Table(); t != nil && i < len(t.array) && !t.array[i].IsNil() {
 				return t.array[i]
 			}
@@ -248,7 +237,7 @@ func (c *compiler) concat(e *ast.StringConcatOpExpr) expression {
 	return func(m *Machine) Value {
 		base := m.top
 		for _, part := range parts {
-			m.Push(part.get(m))
+			m.Push(part.eval(m))
 		}
 		return m.concat(base, joints)
 	}
@@ -260,10 +249,10 @@ func (c *compiler) logical(e *ast.LogicalOpExpr) *operand {
 		return &operand{eval: right.eval, origin: right.origin, isLocal: right.isLocal, slot: right.slot}
 	}
 	return &operand{eval: func(m *Machine) Value {
-		if v := left.get(m); v.Truthy() == settles {
+		if v := left.eval(m); v.Truthy() == settles {
 			return v
 		}
-		return right.get(m)
+		return right.eval(m)
 	}}
 }
 
@@ -275,7 +264,7 @@ func (c *compiler) condition(node ast.Expr) func(*Machine) bool {
 		return c.comparison(e)
 	}
 	o := c.expression(node)
-	return func(m *Machine) bool { return o.get(m).Truthy() }
+	return func(m *Machine) bool { return o.eval(m).Truthy() }
 }
 
 func (c *compiler) comparison(e *ast.RelationalOpExpr) func(*Machine) bool {

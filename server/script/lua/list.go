@@ -28,7 +28,7 @@ func (c *compiler) list(nodes []ast.Expr) *list {
 func (l *list) push(m *Machine) int {
 	base := m.top
 	for _, o := range l.single {
-		m.Push(o.get(m))
+		m.Push(o.eval(m))
 	}
 	if l.rest != nil {
 		l.rest(m)
@@ -90,7 +90,7 @@ func (c *compiler) call(e *ast.FuncCallExpr) *invocation {
 
 // prepare pushes the arguments, and returns the function and where they start.
 func (call *invocation) prepare(m *Machine) (Value, int) {
-	fn, base := call.callee.get(m), m.top
+	fn, base := call.callee.eval(m), m.top
 	if call.lookup != nil {
 		m.Push(fn)
 		fn = m.index(fn, call.method, call.lookup)
@@ -145,7 +145,7 @@ func (c *compiler) constructor(e *ast.TableExpr) expression {
 			if entry.keyed != nil {
 				key, value := entry.keyed.both(m)
 				*m.place(t, key, &entry.keyed.site) = value
-			} else if m.Push(entry.item.get(m)); m.top-base == batch {
+			} else if m.Push(entry.item.eval(m)); m.top-base == batch {
 				stored = m.storeItems(t, stored, base)
 			}
 		}

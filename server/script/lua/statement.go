@@ -194,7 +194,7 @@ func (c *compiler) numericFor(s *ast.NumberForStmt) statement {
 	at := &site{line: c.line}
 	body, slot := c.loopBody([]string{s.Name}, s.Stmts, nil)
 	return func(m *Machine) ending {
-		a, b, c := first.get(m), last.get(m), stride.get(m)
+		a, b, c := first.eval(m), last.eval(m), stride.eval(m)
 		i, limit, step := m.forNumber(a, "initial value", at), m.forNumber(b, "limit", at), m.forNumber(c, "step", at)
 		// Lua steps back before it starts, which can round the first value.
 		for i = i - step + step; step > 0 && i <= limit || !(step > 0) && limit <= i; i += step {
