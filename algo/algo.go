@@ -79,6 +79,18 @@ func (d *Decision) PutFields(f *[5]int64, unit time.Duration) {
 	}
 }
 
+// Tighter reports whether d governs a request ahead of other: a denial before an
+// admission, and then the longer wait or the less remaining.
+func (d *Decision) Tighter(other *Decision) bool {
+	switch {
+	case d.Limited != other.Limited:
+		return d.Limited
+	case d.Limited:
+		return uint64(d.RetryAfter) > uint64(other.RetryAfter) // so that NoRetry is the longest
+	}
+	return d.Remaining < other.Remaining
+}
+
 // roundUp divides by constants, which compile to multiplications.
 func roundUp(d, unit time.Duration) int64 {
 	if unit == time.Millisecond {

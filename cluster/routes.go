@@ -31,6 +31,11 @@ func (r *Routes) Owner(shard int) int { return int(r.shards[shard].owner) }
 // Epoch returns the epoch of the shard's owner.
 func (r *Routes) Epoch(shard int) uint64 { return r.shards[shard].served.term.epoch }
 
+// Complete reports whether every shard has an owner.
+func (r *Routes) Complete() bool {
+	return !slices.ContainsFunc(r.shards[:], func(r route) bool { return r.owner < 0 })
+}
+
 // Routes returns the current routes.
 func (n *Node) Routes() *Routes { return n.routes.Load() }
 
@@ -102,7 +107,7 @@ func (n *Node) Status() Status {
 	r, routes, now := n.report.Load(), n.routes.Load(), n.config.Now().Mono
 	s := Status{
 		Phase: r.phase.String(), Members: len(routes.Members), CopyBytes: n.reportedCopyBytes.Load(),
-		Ready:     r.phase == active && !slices.ContainsFunc(routes.shards[:], func(r route) bool { return r.owner < 0 }),
+		Ready:     r.phase == active && routes.Complete(),
 		HandedOff: n.handedOff.Load(), Promoted: n.promoted.Load(), Merged: n.merged.Load(),
 	}
 	for _, c := range r.claims {

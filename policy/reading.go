@@ -6,8 +6,9 @@ import (
 	"fmt"
 	"io"
 	"os"
-	"path/filepath"
 	"runtime"
+
+	"github.com/sluice/sluice/internal/atomicfile"
 )
 
 // Load reads and parses the file at path, once.
@@ -84,17 +85,4 @@ func (r *reading) unchanged() bool {
 
 // save replaces the file at path, whole or not at all. Only its owner can read
 // it, since rules name API keys.
-func save(path, text string) error {
-	file, err := os.CreateTemp(filepath.Dir(path), filepath.Base(path)+".*.tmp")
-	if err != nil {
-		return err
-	}
-	_, err = file.WriteString(text)
-	if err = errors.Join(err, file.Sync(), file.Close()); err == nil {
-		err = os.Rename(file.Name(), path)
-	}
-	if err != nil {
-		return errors.Join(err, os.Remove(file.Name()))
-	}
-	return nil
-}
+func save(path, text string) error { return atomicfile.Write(path, []byte(text)) }

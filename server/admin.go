@@ -12,28 +12,15 @@ import (
 )
 
 func adminCommands() []*entry {
-	const needsCluster = "Fails, since this is not a cluster node."
-	return slices.Concat(
-		inGroup("server",
-			row("info", -1, "[section]...", "Describes the server.", info),
-			row("save", 1, "", "Waits until every change so far is on disk.", save).with(notInMulti),
-			row("bgrewriteaof", 1, "", "Starts a compaction of the files on disk.", compact),
-			family("config", "server", "Reads settings.",
-				row("get", -3, "pattern...", "Gives the settings whose names match.", configGet),
-				row("set", -4, "<name value>...", "Fails: settings are flags.", configSet),
-			),
-		),
-		inGroup("cluster",
-			row("cluster", -2, "subcommand [argument]...", needsCluster, noCluster),
-			row("readonly", 1, "", needsCluster, noCluster),
-			row("readwrite", 1, "", needsCluster, noCluster),
-			row("asking", 1, "", needsCluster, noCluster),
+	return inGroup("server",
+		row("info", -1, "[section]...", "Describes the server.", info),
+		row("save", 1, "", "Waits until every change so far is on disk.", save).with(notInMulti),
+		row("bgrewriteaof", 1, "", "Starts a compaction of the files on disk.", compact),
+		family("config", "server", "Reads settings.",
+			row("get", -3, "pattern...", "Gives the settings whose names match.", configGet),
+			row("set", -4, "<name value>...", "Fails: settings are flags.", configSet),
 		),
 	)
-}
-
-func noCluster(*executor) error {
-	return command.Error("ERR This instance has cluster support disabled")
 }
 
 const errNoDisk command.Error = "ERR nothing is saved, since --persist is off"
@@ -71,7 +58,7 @@ func (s *Server) settings() []field {
 		{"appendfsync", fsync},
 		{"appendonly", appendOnly},
 		{"bind", host},
-		{"cluster-enabled", "no"},
+		{"cluster-enabled", [...]string{"no", "yes"}[flag(s.Cluster != nil)]},
 		{"databases", strconv.Itoa(shard.Databases)},
 		{"maxclients", strconv.Itoa(s.MaxClients)},
 		{"maxmemory", strconv.FormatInt(s.Keyspace.MaxMemory(), 10)},

@@ -2,10 +2,15 @@ package server
 
 import (
 	"errors"
+	"slices"
 
 	"github.com/sluice/sluice/internal/resp"
+	"github.com/sluice/sluice/internal/wire"
+	"github.com/sluice/sluice/policy"
 	"github.com/sluice/sluice/server/command"
+	"github.com/sluice/sluice/server/plan"
 	"github.com/sluice/sluice/shard"
+	"github.com/sluice/sluice/shard/disk"
 )
 
 const (
@@ -24,28 +29,42 @@ type executor struct {
 	call   command.Call
 
 	requests []request
-	args     [][]byte             // of all the requests
-	keys     [batchSize]shard.Key // the first key of each request that has one
+	args     [][]byte                 // of all the requests
+	keys     [3 * batchSize]shard.Key // to prefetch
 	located  int
+	plans    [batchSize]plan.Plan
+	fields   policy.Request
 	full     bool // memory was full when the batch began
 
 	positions []int
 	allKeys   []shard.Key // of the running command, if it has several
+	watched   shard.Key
 	script    scriptHost
+
+	// For a cluster: sending commands to their owners, and being the owner.
+	courier     courier
+	message     wire.Message
+	unreachable shard.Shards
+	peer        conn
+	refused     shard.Shards
+	lengths     []byte
 }
 
 // request is a command with its arguments, or a reason to refuse them.
 type request struct {
 	command *entry
 	args    [][]byte
+	frame   []byte
 	refusal error
 	keys    []shard.Key // its first key, if it has one at a fixed place
+	plan    *plan.Plan  // its limits, if it checks several
+	planErr error
 }
 
 func newExecutor(s *Server) *executor {
 	x := &executor{server: s, tx: s.Keyspace.NewTx()}
 	x.call.Tx, x.call.Reply = x.tx, &x.out
-	x.script.x, x.script.call.Tx = x, x.tx
+	x.script.x, x.script.call.Tx, x.courier.x = x, x.tx, x
 	return x
 }
 
@@ -54,10 +73,12 @@ func (x *executor) attach(c *conn) {
 	x.out.UseRESP3(c.resp3)
 }
 
-func (x *executor) detach() {
+// release returns the executor to the pool. One that has grown very large is
+// dropped, since on a busy server the pool would keep it for ever.
+func (x *executor) release() {
 	x.conn.db, x.conn = x.call.DB, nil
-	if cap(x.args) > 64*batchSize {
-		x.args, x.positions, x.allKeys = nil, nil, nil
+	if x.out.Cap() <= 32<<20 && cap(x.args) <= 64<<10 {
+		x.server.executors.Put(x)
 	}
 }
 
@@ -65,13 +86,7 @@ func (x *executor) detach() {
 func (x *executor) answer() {
 	c := x.conn
 	for !c.closing {
-		err := x.parseBatch()
-		now := x.server.Now()
-		c.lastRead = now.Mono
-		if x.full = x.server.Keyspace.Full(); x.full {
-			x.server.Keyspace.Reclaim(now)
-		}
-		x.tx.SetTime(now)
+		err := x.prepareBatch()
 		x.runBatch()
 		if err != nil {
 			x.refuseStream(err)
@@ -82,48 +97,78 @@ func (x *executor) answer() {
 	}
 }
 
-// parseBatch takes the next requests from the connection's input and routes them.
+// prepareBatch parses the next requests, and does once what they all need.
+func (x *executor) prepareBatch() error {
+	err := x.parseBatch()
+	keyspace, now := x.server.Keyspace, x.server.Now()
+	if x.full = keyspace.Full(); x.full {
+		keyspace.Reclaim(now)
+	}
+	for keys := range slices.Chunk(x.keys[:x.located], shard.MaxPrefetch) {
+		keyspace.Prefetch(keys)
+	}
+	x.tx.SetTime(now)
+	x.conn.lastRead = now.Mono
+	return err
+}
+
 func (x *executor) parseBatch() error {
 	c, limit := x.conn, batchSize
 	if c.stranger {
 		limit = 1 // the next frame's limits depend on how this one turns out
 	}
 	x.requests, x.args, x.located = x.requests[:0], x.args[:0], 0
-	for len(x.requests) < limit {
-		args, size, err := c.parser.Next(c.in.bytes(), x.args)
+	for len(x.requests) < limit && x.located < len(x.keys) {
+		input := c.in.bytes()
+		args, size, err := c.parser.Next(input, x.args)
 		if size == 0 {
 			return err
 		}
 		c.in.consume(size)
 		if len(args) > len(x.args) {
-			x.route(args[len(x.args):])
+			x.route(args[len(x.args):], input[:size])
 		}
 		x.args = args
 	}
 	return nil
 }
 
-func (x *executor) route(args [][]byte) {
+// route finds a request's command and where its keys are.
+func (x *executor) route(args [][]byte, frame []byte) {
 	x.requests = append(x.requests, request{})
 	r := &x.requests[len(x.requests)-1]
-	r.args = args
-	if r.command, r.refusal = x.server.commands.find(args); r.refusal != nil {
-		return
+	r.args, r.frame = args, frame
+	table := x.server.commands
+	if x.conn.isPeer && len(args[0]) > 0 && args[0][0] == '@' {
+		table = x.server.peerCommands
 	}
-	if first := r.command.Keys.First; first > 0 && len(args[first]) <= shard.MaxKey {
+	switch r.command, r.refusal = table.find(args); {
+	case r.refusal != nil:
+	case r.command.plan != nil:
+		r.plan = &x.plans[len(x.requests)-1]
+		r.planErr = r.command.plan(x, args, r.plan)
+		for i := 0; r.planErr == nil && i < len(r.plan.Steps) && x.located < len(x.keys); i++ {
+			x.keys[x.located] = r.plan.Steps[i].Key
+			x.located++
+		}
+	case r.command.Keys.First > 0 && len(args[r.command.Keys.First]) <= shard.MaxKey:
 		r.keys = x.keys[x.located:][:1]
-		x.server.Keyspace.Locate(&r.keys[0], x.call.DB, args[first])
+		x.server.Keyspace.Locate(&r.keys[0], x.call.DB, args[r.command.Keys.First])
 		x.located++
 	}
 }
 
 func (x *executor) runBatch() {
 	c := x.conn
-	x.server.Keyspace.Prefetch(x.keys[:x.located])
-	for i := 0; i < len(x.requests) && !c.closing; i++ {
-		if err := x.execute(&x.requests[i]); err != nil {
-			x.out.Error(err.Error())
-			c.stats.count(err)
+	for i := 0; i < len(x.requests) && !c.closing; {
+		switch err := x.execute(&x.requests[i]); {
+		case err == nil:
+			i++
+		case errors.Is(err, errElsewhere):
+			i += x.forward(x.requests[i:])
+		default:
+			x.fail(err)
+			i++
 		}
 		if x.out.Len() >= flushSize {
 			x.flush()
@@ -132,6 +177,14 @@ func (x *executor) runBatch() {
 	}
 	x.tx.Unlock()
 	c.stats.commands.Add(int64(len(x.requests)))
+}
+
+// fail replies with an error, unless it is nil.
+func (x *executor) fail(err error) {
+	if err != nil {
+		x.out.Error(err.Error())
+		x.conn.stats.count(err)
+	}
 }
 
 func (x *executor) refuseStream(err error) {
@@ -152,14 +205,11 @@ func (x *executor) hangUp(message string) {
 // flush sends the replies so far, holding no lock.
 func (x *executor) flush() {
 	x.tx.Unlock()
-	if disk := x.server.Disk; x.tx.Wrote() && disk != nil {
-		if err := disk.Commit(); err != nil {
-			// These replies would acknowledge writes that may not last.
-			x.replaceReplies(errDisk(err).Error())
-		}
+	if err := x.commit(); err != nil {
+		x.replaceReplies(err) // they would acknowledge writes that may not last
 	}
 	if x.out.Overflowed() {
-		x.replaceReplies("ERR reply is over the limit of 256 MiB")
+		x.replaceReplies(errReplyTooLarge)
 	}
 	if x.out.Len() > 0 {
 		if _, err := x.conn.stream.Write(x.out.Bytes()); err != nil {
@@ -169,8 +219,23 @@ func (x *executor) flush() {
 	x.out.Reset()
 }
 
-func (x *executor) replaceReplies(message string) {
+// commit makes what has been written safe, if --persist always asks for that.
+func (x *executor) commit() error {
+	s := x.server
+	if !x.tx.Wrote() || s.Disk == nil || s.Disk.Mode() != disk.Always {
+		return nil
+	}
+	if s.Cluster != nil {
+		s.Cluster.Commit()
+	}
+	if err := s.Disk.Sync(); err != nil {
+		return errDisk(err)
+	}
+	return nil
+}
+
+func (x *executor) replaceReplies(err error) {
 	x.out.Reset()
-	x.out.Error(message)
+	x.out.Error(err.Error())
 	x.conn.closing = true
 }

@@ -33,12 +33,15 @@ type conn struct {
 	stopped  atomic.Bool // no more is read
 	closing  bool        // no more is run
 
-	db       uint8
-	resp3    bool
-	stranger bool // has yet to give the password
-	multi    *multi
-	watches  []*shard.Watch
-	channels map[string]struct{}
+	db        uint8
+	resp3     bool
+	stranger  bool // has yet to give the password
+	isPeer    bool // it stands for another node's parcel
+	wantsLink bool // it has asked to become a link between nodes
+	multi     *multi
+	expected  []expectation // in place of watches, in a cluster
+	watches   []*shard.Watch
+	channels  map[string]struct{}
 
 	stats stats
 	mu    sync.Mutex // for other connections' CLIENT LIST
@@ -74,6 +77,9 @@ func (c *conn) serve() {
 	for errors.Is(c.pump(), os.ErrDeadlineExceeded) && !c.stranger && !c.stalled() {
 		c.in.shrink()
 		c.setDeadline(time.Time{})
+	}
+	if c.wantsLink {
+		c.serveLink()
 	}
 }
 
@@ -164,8 +170,7 @@ func (c *conn) withExecutor(do func(*executor)) {
 	x.attach(c)
 	do(x)
 	x.flush()
-	x.detach()
-	c.server.executors.Put(x)
+	x.release()
 }
 
 func (c *conn) close() {

@@ -60,7 +60,7 @@ func (f *feeder) Write(p []byte) (int, error) {
 // see how it scales.
 func BenchmarkDecisions(b *testing.B) {
 	for _, command := range []string{
-		"CL.THROTTLE KEY 999 1000 3600", "SWC.CHECK KEY 1000 3600", "TB.CHECK KEY 1000 1h", "FW.CHECK KEY 1000 1h", "INCR KEY",
+		"CL.THROTTLE KEY 999 1000 3600", "SWC.CHECK KEY 1000 3600", "TB.CHECK KEY 1000 1h", "FW.CHECK KEY 1000 1h", "SWL.CHECK KEY 10 3600", "INCR KEY",
 	} {
 		for _, keys := range []uint32{1, 1 << 20} {
 			s := New(Config{Keyspace: shard.New(0), Now: clock.New().Now, Log: slog.Default()})

@@ -3,11 +3,19 @@ package server
 import (
 	"errors"
 
+	"github.com/sluice/sluice/cluster"
 	"github.com/sluice/sluice/internal/num"
 	"github.com/sluice/sluice/internal/resp"
 	"github.com/sluice/sluice/server/command"
 	"github.com/sluice/sluice/server/script"
 	"github.com/sluice/sluice/shard"
+)
+
+const (
+	shaLength = 40
+
+	errNoScript  command.Error = "NOSCRIPT No matching script. Please use EVAL."
+	errOtherNode command.Error = "CROSSSLOT the script reached for keys on another node, and was undone"
 )
 
 func scriptCommands() []*entry {
@@ -31,12 +39,15 @@ func bySHA(cache *script.Cache, sha []byte) (*script.Script, error) {
 	if s := cache.Find(sha); s != nil {
 		return s, nil
 	}
-	return nil, command.Error("NOSCRIPT No matching script. Please use EVAL.")
+	return nil, errNoScript
 }
 
 func evalRow(name, source, summary string, find func(*script.Cache, []byte) (*script.Script, error), readOnly bool) *entry {
 	e := row(name, -3, source+" numkeys [key]... [arg]...", summary, func(x *executor) error {
 		args := x.call.Args
+		if source == "sha1" && len(args[1]) != shaLength {
+			return errNoScript
+		}
 		keys, err := countKeys(args)
 		if err != nil {
 			return err
@@ -54,7 +65,7 @@ func evalRow(name, source, summary string, find func(*script.Cache, []byte) (*sc
 		}
 		return positions
 	}
-	return e.with(runsScript)
+	return e.with(runsScript | findsKeys)
 }
 
 func countKeys(args [][]byte) (int, error) {
@@ -102,7 +113,7 @@ func (h *scriptHost) Call(args [][]byte, reply resp.Reply) bool {
 		h.abort = errOOM
 		return false
 	case err == nil:
-	case errors.Is(err, errRetry):
+	case errors.Is(err, errRetry) || errors.Is(err, errOtherNode):
 		h.abort = err
 		return false
 	default:
@@ -129,6 +140,9 @@ func (h *scriptHost) execute() error {
 			return err
 		}
 	}
+	if cmd.Run == nil {
+		return h.check(&h.call)
+	}
 	if err := h.lock(cmd); err != nil {
 		return err
 	}
@@ -138,6 +152,9 @@ func (h *scriptHost) execute() error {
 // lock locates the command's keys and takes any shard that was not declared.
 func (h *scriptHost) lock(cmd *entry) (err error) {
 	x := h.x
+	if cmd.traits&clusterWide != 0 && x.server.Cluster != nil {
+		return errOtherNode
+	}
 	if cmd.Flags&command.Keyspace != 0 && !x.tx.HoldsAll() {
 		h.wanted = -1
 		return errRetry
@@ -155,9 +172,25 @@ func (h *scriptHost) lock(cmd *entry) (err error) {
 		return err
 	}
 	for i := range h.keys {
-		if h.wanted = h.keys[i].Shard(); !x.tx.TryAlso(h.wanted) {
-			return errRetry
+		if err := h.reach(&h.keys[i]); err != nil {
+			return err
 		}
+	}
+	return nil
+}
+
+// reach takes the shard of a key that was not declared.
+func (h *scriptHost) reach(key *shard.Key) error {
+	x := h.x
+	h.wanted = key.Shard()
+	switch node := x.server.Cluster; {
+	case x.tx.Holds(h.wanted):
+	case node != nil && node.Routes().Owner(h.wanted) != cluster.Self:
+		return errOtherNode
+	case !x.tx.TryAlso(h.wanted):
+		return errRetry
+	case x.tx.Away():
+		return errOtherNode
 	}
 	return nil
 }
@@ -167,6 +200,7 @@ func scriptLoad(x *executor) error {
 	if err != nil {
 		return err
 	}
+	x.onEveryNode()
 	x.out.BulkString(s.SHA())
 	return nil
 }
@@ -174,6 +208,7 @@ func scriptLoad(x *executor) error {
 func scriptExists(x *executor) error {
 	x.out.Array(len(x.call.Args) - 2)
 	for _, sha := range x.call.Args[2:] {
+		x.fetchScript(sha)
 		x.out.Int(int64(flag(x.server.scripts.Find(sha) != nil)))
 	}
 	return nil
@@ -184,6 +219,7 @@ func scriptFlush(x *executor) error {
 		return command.Error("ERR SCRIPT FLUSH only support SYNC|ASYNC option")
 	}
 	x.server.scripts.Flush()
+	x.onEveryNode()
 	return x.ok()
 }
 

@@ -6,12 +6,14 @@ import (
 	"slices"
 
 	"github.com/sluice/sluice/server/command"
+	"github.com/sluice/sluice/server/plan"
 	"github.com/sluice/sluice/shard"
 )
 
 const (
-	errNoAuth command.Error = "NOAUTH Authentication required."
-	errOOM    command.Error = "OOM command not allowed when used memory > 'maxmemory'."
+	errNoAuth        command.Error = "NOAUTH Authentication required."
+	errReplyTooLarge command.Error = "ERR reply is over the limit of 256 MiB"
+	errOOM           command.Error = "OOM command not allowed when used memory > 'maxmemory'."
 )
 
 var (
@@ -34,6 +36,9 @@ func (x *executor) execute(r *request) error {
 			return err
 		}
 	}
+	if r.plan != nil {
+		return x.executePlan(r)
+	}
 	x.call.Args = r.args
 	if cmd.Flags&command.Write != 0 {
 		if err := x.checkDisk(); err != nil {
@@ -44,9 +49,33 @@ func (x *executor) execute(r *request) error {
 		// The usual case.
 		x.call.Keys = r.keys
 		x.tx.Lock(r.keys[0].Shard())
+		if err := x.checkServed(); err != nil {
+			return err
+		}
 		return cmd.Run(&x.call)
 	}
 	return x.executeAny(cmd)
+}
+
+func (x *executor) executePlan(r *request) error {
+	if r.planErr != nil {
+		return r.planErr
+	}
+	if steps := r.plan.Steps; len(steps) > 0 && steps[0].Rule == nil && steps[0].Key.DB != x.call.DB {
+		_ = x.locateSteps(r.plan) // a SELECT came first; the lengths have been checked
+	}
+	return x.replyToPlan(r.plan, x.decideHere(r.plan, plan.Charge))
+}
+
+func (x *executor) locateSteps(p *plan.Plan) error {
+	for i := range p.Steps {
+		key := &p.Steps[i].Key
+		if len(key.Name) > shard.MaxKey {
+			return errKeyTooLong
+		}
+		x.server.Keyspace.Locate(key, x.call.DB, key.Name)
+	}
+	return nil
 }
 
 // intercept deals with a request that the connection's state keeps from running.
@@ -79,6 +108,14 @@ func (x *executor) executeAny(cmd *entry) error {
 	if err := x.locateAll(cmd); err != nil {
 		return err
 	}
+	if x.forwards() {
+		if cmd.traits&clusterWide != 0 {
+			return cmd.across(x)
+		}
+		if cmd.across == nil && !inOneSlot(x.call.Keys) {
+			return errCrossSlot
+		}
+	}
 	var shards shard.Shards
 	for i := range x.call.Keys {
 		shards.Add(x.call.Keys[i].Shard())
@@ -87,11 +124,12 @@ func (x *executor) executeAny(cmd *entry) error {
 	switch {
 	case cmd.Flags&command.Keyspace != 0 && writes:
 		shards.AddAll()
-	case len(x.call.Keys) == 0 && cmd.traits&runsScript == 0:
+	case len(x.call.Keys) == 0 && cmd.traits&findsKeys == 0:
 		x.tx.Unlock()
 		return x.run(cmd)
 	}
-	undoable := cmd.traits&runsScript != 0 || writes && x.server.Keyspace.Full()
+	x.fetchScriptFor(cmd, x.call.Args)
+	undoable := cmd.traits&findsKeys != 0 || writes && x.server.Keyspace.Full()
 	return x.atomically(&shards, undoable, func() error { return x.run(cmd) })
 }
 
@@ -124,12 +162,15 @@ func (x *executor) locate(cmd *entry, call *command.Call, buf []shard.Key) ([]sh
 // replies are taken back when memory is overdrawn, and when a script in it
 // needs a shard that is busy; then it runs again with that shard too.
 func (x *executor) atomically(shards *shard.Shards, undoable bool, do func() error) error {
-	x.tx.LockAll(shards)
-	if !undoable {
-		return do()
-	}
 	replied, db := x.out.Len(), x.call.DB
 	for attempt := 1; ; attempt++ {
+		x.tx.LockAll(shards)
+		if err := x.checkServed(); err != nil {
+			return err
+		}
+		if !undoable {
+			return do()
+		}
 		x.tx.Begin()
 		err := do()
 		if x.tx.Overdrawn() {
@@ -149,11 +190,10 @@ func (x *executor) atomically(shards *shard.Shards, undoable bool, do func() err
 		if !errors.Is(err, errRetry) {
 			return err
 		}
-		if x.tx.AddHeld(shards); attempt < 3 && x.script.wanted >= 0 {
+		if x.tx.AddHeld(shards); x.script.wanted >= 0 && (attempt < 3 || x.server.Cluster != nil) {
 			shards.Add(x.script.wanted)
 		} else {
 			shards.AddAll()
 		}
-		x.tx.LockAll(shards)
 	}
 }

@@ -49,7 +49,7 @@ func hello(x *executor) error {
 	x.textField("version", redisVersion)
 	x.intField("proto", int64(2+flag(resp3)))
 	x.intField("id", c.id)
-	x.textField("mode", "standalone")
+	x.textField("mode", x.server.mode())
 	x.textField("role", "master")
 	x.out.BulkString("modules")
 	x.out.Array(0)

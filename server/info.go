@@ -19,18 +19,24 @@ import (
 )
 
 // stats are kept for each connection, so that cores share no counter.
-type stats struct{ commands, errors, refusedForMemory atomic.Int64 }
+type stats struct{ commands, errors, refusedForMemory, forwarded, unavailable counter }
+
+type counter = atomic.Int64
 
 func (s *stats) count(err error) {
 	s.errors.Add(1)
 	if errors.Is(err, errOOM) {
 		s.refusedForMemory.Add(1)
+	} else if _, ok := errors.AsType[unavailable](err); ok {
+		s.unavailable.Add(1)
 	}
 }
 
 func (s *stats) add(other *stats) {
 	s.commands.Add(other.commands.Load())
 	s.errors.Add(other.errors.Load())
+	s.forwarded.Add(other.forwarded.Load())
+	s.unavailable.Add(other.unavailable.Load())
 	s.refusedForMemory.Add(other.refusedForMemory.Load())
 }
 
@@ -41,7 +47,12 @@ func newRunID() string {
 }
 
 func info(x *executor) error {
-	s, asked := x.server, x.call.Args[1:]
+	x.out.Verbatim(x.server.info(x.call.Args[1:]))
+	return nil
+}
+
+// info returns the sections that were asked for, or all.
+func (s *Server) info(asked [][]byte) string {
 	wants := func(section string) bool {
 		return len(asked) == 0 || slices.ContainsFunc(asked, func(arg []byte) bool {
 			return command.Is(arg, strings.ToUpper(section)) ||
@@ -59,20 +70,22 @@ func info(x *executor) error {
 		{"Persistence", s.persistenceInfo},
 		{"Stats", s.statsInfo},
 		{"Replication", func() []field { return []field{{"role", "master"}, {"connected_slaves", "0"}} }},
-		{"Cluster", func() []field { return []field{{"cluster_enabled", "0"}} }},
+		{"Cluster", s.clusterInfo},
 		{"Keyspace", s.keyspaceInfo},
 	} {
-		if !wants(section.name) {
-			continue
+		if wants(section.name) {
+			sections = append(sections, "# "+section.name+"\r\n"+formatFields(section.fields()))
 		}
-		text := "# " + section.name + "\r\n"
-		for _, f := range section.fields() {
-			text += f.name + ":" + f.value + "\r\n"
-		}
-		sections = append(sections, text)
 	}
-	x.out.Verbatim(strings.Join(sections, "\r\n"))
-	return nil
+	return strings.Join(sections, "\r\n")
+}
+
+func formatFields(fields []field) string {
+	var text strings.Builder
+	for _, f := range fields {
+		text.WriteString(f.name + ":" + f.value + "\r\n")
+	}
+	return text.String()
 }
 
 func number[N int | int64](name string, n N) field {
@@ -85,7 +98,7 @@ func (s *Server) serverInfo() []field {
 	return []field{
 		{"redis_version", redisVersion},
 		{"sluice_version", s.Version},
-		{"redis_mode", "standalone"},
+		{"redis_mode", s.mode()},
 		{"os", runtime.GOOS + " " + runtime.GOARCH},
 		number("arch_bits", strconv.IntSize),
 		number("process_id", os.Getpid()),
@@ -148,6 +161,9 @@ func (s *Server) statsInfo() []field {
 		number("total_commands_processed", total.commands.Load()),
 		number("total_error_replies", total.errors.Load()),
 		number("oom_replies", total.refusedForMemory.Load()),
+		number("unavailable_replies", total.unavailable.Load()),
+		number("commands_forwarded", total.forwarded.Load()),
+		number("commands_from_peers", s.fromPeers.Load()),
 		{"evicted_keys", "0"},
 	}
 }

@@ -7,18 +7,19 @@ import (
 	"strings"
 	"sync"
 
+	"github.com/sluice/sluice/internal/slot"
 	"github.com/sluice/sluice/server/command"
 	"github.com/sluice/sluice/shard"
 )
 
 func transactionCommands() []*entry {
 	watchKeys := row("watch", -2, "key...", "Makes the next EXEC fail if any of the keys changes first.", watch)
-	watchKeys.Keys = command.AllKeys
+	watchKeys.Keys, watchKeys.across = command.AllKeys, watchAcross
 	return inGroup("transactions",
 		row("multi", 1, "", "Starts a transaction.", startMulti).with(neverQueued),
 		row("exec", 1, "", "Runs the queued commands atomically.", exec).with(neverQueued),
 		row("discard", 1, "", "Drops the queued commands.", discard).with(neverQueued),
-		watchKeys.with(neverQueued),
+		watchKeys.with(neverQueued|clusterWide),
 		row("unwatch", 1, "", "Forgets the watched keys.", unwatch),
 	)
 }
@@ -32,6 +33,7 @@ type multi struct {
 	charged int // to the server's buffers
 
 	shards                  shard.Shards
+	slots                   slots
 	writes, scripts, failed bool
 }
 
@@ -63,23 +65,28 @@ func (x *executor) refuse(r *request) error {
 }
 
 func (x *executor) enqueue(r *request) error {
-	m := x.conn.multi
-	if r.refusal = x.plan(m, r); r.refusal != nil {
+	if r.refusal = x.queue(r); r.refusal != nil {
 		return x.refuse(r)
-	}
-	if !m.failed {
-		for _, arg := range r.args {
-			m.bytes = append(m.bytes, arg...)
-			m.args = append(m.args, m.bytes[len(m.bytes)-len(arg):])
-		}
-		m.queued = append(m.queued, queued{r.command, m.args[len(m.args)-len(r.args):]})
 	}
 	x.out.Status("QUEUED")
 	return nil
 }
 
-// plan adds what a request will need to the transaction.
-func (x *executor) plan(m *multi, r *request) error {
+func (x *executor) queue(r *request) error {
+	m := x.conn.multi
+	if err := x.reserve(m, r); err != nil || m.failed {
+		return err
+	}
+	for _, arg := range r.args {
+		m.bytes = append(m.bytes, arg...)
+		m.args = append(m.args, m.bytes[len(m.bytes)-len(arg):])
+	}
+	m.queued = append(m.queued, queued{r.command, m.args[len(m.args)-len(r.args):]})
+	return nil
+}
+
+// reserve adds what a request will need to the transaction.
+func (x *executor) reserve(m *multi, r *request) error {
 	cmd := r.command
 	if cmd.traits&notInMulti != 0 {
 		return command.Error("ERR Command not allowed inside a transaction")
@@ -93,11 +100,19 @@ func (x *executor) plan(m *multi, r *request) error {
 	for i := range x.call.Keys {
 		m.shards.Add(x.call.Keys[i].Shard())
 	}
+	if x.server.Cluster != nil {
+		if err := checkTravels(cmd); err != nil {
+			return err
+		}
+		for i := range x.call.Keys {
+			m.slots.add(x.call.Keys[i].Name)
+		}
+	}
 	if cmd.Flags&command.Keyspace != 0 {
 		m.shards.AddAll()
 	}
 	m.writes = m.writes || cmd.Flags&command.Write != 0
-	m.scripts = m.scripts || cmd.traits&runsScript != 0
+	m.scripts = m.scripts || cmd.traits&findsKeys != 0
 
 	const overhead = 32 // of a slice or a queued
 	m.size += overhead
@@ -136,12 +151,26 @@ func exec(x *executor) error {
 	if m.scripts && len(x.conn.watches) > 0 {
 		m.shards.AddAll() // a rerun would take its own undone writes for another client's
 	}
+	for _, e := range x.conn.expected {
+		m.shards.Add(shard.OfSlot(slot.Of(e.name)))
+		m.slots.add(e.name)
+	}
+	if m.slots.several {
+		return errCrossSlot
+	}
+	for _, q := range m.queued {
+		x.fetchScriptFor(q.command, q.args)
+	}
 	undoable := m.scripts || m.writes && x.server.Keyspace.Full()
-	return x.atomically(&m.shards, undoable, func() error { return x.runQueued(m) })
+	err := x.atomically(&m.shards, undoable, func() error { return x.runQueued(m) })
+	if errors.Is(err, errElsewhere) && x.forwards() {
+		return x.execAcross(m)
+	}
+	return err
 }
 
 func (x *executor) runQueued(m *multi) error {
-	if slices.ContainsFunc(x.conn.watches, x.tx.Disturbed) {
+	if slices.ContainsFunc(x.conn.watches, x.tx.Disturbed) || slices.ContainsFunc(x.conn.expected, x.changed) {
 		x.out.NullArray()
 		return nil
 	}
@@ -155,7 +184,7 @@ func (x *executor) runQueued(m *multi) error {
 		if err == nil {
 			continue
 		}
-		if errors.Is(err, errRetry) || errors.Is(err, errUndo) || errors.Is(err, errOOM) {
+		if errors.Is(err, errRetry) || errors.Is(err, errUndo) || errors.Is(err, errOOM) || errors.Is(err, errOtherNode) {
 			return err
 		}
 		x.out.Error(err.Error())
@@ -189,20 +218,30 @@ func (x *executor) endMulti() {
 
 func watch(x *executor) error {
 	c := x.conn
-	if c.multi != nil {
-		return command.Error("ERR WATCH inside MULTI is not allowed")
+	if err := c.checkWatch(0); err != nil {
+		return err
 	}
 	for i := range x.call.Keys {
 		key := &x.call.Keys[i]
 		if slices.ContainsFunc(c.watches, func(w *shard.Watch) bool { return w.Key.Equal(key) }) {
 			continue
 		}
-		if len(c.watches) == maxWatches {
-			return fmt.Errorf("ERR a connection can watch at most %d keys", maxWatches)
+		if err := c.checkWatch(len(c.watches) + 1); err != nil {
+			return err
 		}
 		c.watches = append(c.watches, x.tx.Watch(key))
 	}
 	return x.ok()
+}
+
+func (c *conn) checkWatch(keys int) error {
+	switch {
+	case c.multi != nil:
+		return command.Error("ERR WATCH inside MULTI is not allowed")
+	case keys > maxWatches:
+		return fmt.Errorf("ERR a connection can watch at most %d keys", maxWatches)
+	}
+	return nil
 }
 
 func unwatch(x *executor) error {
@@ -217,5 +256,5 @@ func (x *executor) dropWatches() {
 		x.tx.Lock(w.Key.Shard())
 		x.tx.Unwatch(w)
 	}
-	x.conn.watches = nil
+	x.conn.watches, x.conn.expected = nil, nil
 }

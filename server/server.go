@@ -2,7 +2,10 @@
 // conn.go, which reads and replies, through batch.go, which parses and routes,
 // to execute.go, which locks and calls a handler from package command.
 //
-// It imports its sub-packages, shard and everything below that.
+// In a cluster, forward*.go takes a command to its key's owner, and across*.go
+// runs those that need several owners.
+//
+// It imports its sub-packages, cluster, policy and everything below them.
 package server
 
 import (
@@ -15,6 +18,8 @@ import (
 	"time"
 
 	"github.com/sluice/sluice/algo"
+	"github.com/sluice/sluice/cluster"
+	"github.com/sluice/sluice/policy"
 	"github.com/sluice/sluice/server/script"
 	"github.com/sluice/sluice/shard"
 	"github.com/sluice/sluice/shard/disk"
@@ -31,6 +36,10 @@ type Config struct {
 
 	// Disk is nil if nothing is saved.
 	Disk *disk.Store
+	// Cluster is nil for a node on its own.
+	Cluster *cluster.Cluster
+	// Policy is nil if there is none.
+	Policy *policy.File
 	// Passwords returns those that AUTH accepts. It is nil if none is needed.
 	Passwords func() []string
 	// TLS is nil for plain TCP.
@@ -40,14 +49,16 @@ type Config struct {
 // Server answers the Redis protocol from one keyspace.
 type Server struct {
 	Config
-	commands  *table
-	scripts   *script.Cache
-	executors sync.Pool
-	buffers   budget
-	guesses   guessGates
-	started   algo.Time
-	runID     string
-	addr      net.Addr
+	commands, peerCommands *table
+	scripts                *script.Cache
+	executors              sync.Pool
+	shares                 *shares // nil outside a cluster
+	fromPeers              counter // commands that other nodes forwarded here
+	buffers                budget
+	guesses                guessGates
+	started                algo.Time
+	runID                  string
+	addr                   net.Addr
 
 	handlers sync.WaitGroup
 	mu       sync.Mutex
@@ -60,14 +71,19 @@ type Server struct {
 // New returns a server that is ready to Serve.
 func New(config Config) *Server {
 	s := &Server{
-		Config:   config,
-		commands: newTable(),
-		scripts:  script.NewCache(),
-		started:  config.Now(),
-		runID:    newRunID(),
-		conns:    map[int64]*conn{},
+		Config:       config,
+		commands:     newTable(clientFacingCommands()),
+		peerCommands: newTable(peerCommands()),
+		scripts:      script.NewCache(),
+		started:      config.Now(),
+		runID:        newRunID(),
+		conns:        map[int64]*conn{},
 	}
 	s.executors.New = func() any { return newExecutor(s) }
+	if s.Cluster != nil {
+		s.shares = newShares(s)
+		s.handleParcels()
+	}
 	return s
 }
 

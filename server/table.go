@@ -7,13 +7,18 @@ import (
 	"strings"
 
 	"github.com/sluice/sluice/server/command"
+	"github.com/sluice/sluice/server/plan"
 )
 
 // entry is a row of the command table. Commands that need only the keyspace
 // have a Run; those that need the connection or the server have a serve.
 type entry struct {
 	command.Spec
-	serve       func(*executor) error
+	serve func(*executor) error
+	// plan turns a command that checks several limits into its steps.
+	plan func(*executor, [][]byte, *plan.Plan) error
+	// across runs a command in a cluster, when its keys are not in one place.
+	across      func(*executor) error
 	traits      traits
 	subcommands []*entry // named like "client|id"
 
@@ -29,6 +34,8 @@ const (
 	notInMulti                         // is refused inside MULTI
 	whileSubscribed                    // runs on a RESP2 connection that has subscribed
 	runsScript
+	findsKeys   // learns of keys as it runs, so it may be undone and run again
+	clusterWide // in a cluster, always runs by its across
 )
 
 // table finds commands by name.
@@ -37,12 +44,30 @@ type table struct {
 	slots [1024]*entry // open addressing: a Go map would need the name's case folded first
 }
 
-func newTable() *table {
-	t := &table{all: slices.Concat(connectionCommands(), clientCommands(), transactionCommands(),
-		scriptCommands(), pubsubCommands(), adminCommands(), introspectionCommands())}
+func clientFacingCommands() []*entry {
+	all := slices.Concat(connectionCommands(), clientCommands(), transactionCommands(), scriptCommands(),
+		pubsubCommands(), policyCommands(), adminCommands(), topologyCommands(), introspectionCommands())
 	for _, spec := range command.All() {
-		t.all = append(t.all, &entry{Spec: spec, oneKey: spec.Keys == command.FirstKey && spec.FindKeys == nil})
+		e := &entry{Spec: spec, oneKey: spec.Keys == command.FirstKey && spec.FindKeys == nil}
+		if e.across, e.traits = acrossOwners(spec.Name); spec.Plan != nil {
+			e.plan = locatingKeys(spec.Plan)
+		}
+		all = append(all, e)
 	}
+	return all
+}
+
+func locatingKeys(fill func([][]byte, *plan.Plan) error) func(*executor, [][]byte, *plan.Plan) error {
+	return func(x *executor, args [][]byte, p *plan.Plan) error {
+		if err := fill(args, p); err != nil {
+			return err
+		}
+		return x.locateSteps(p)
+	}
+}
+
+func newTable(entries []*entry) *table {
+	t := &table{all: entries}
 	for _, e := range t.all {
 		e.keyword = strings.ToUpper(e.Name)
 		for _, sub := range e.subcommands {

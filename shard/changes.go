@@ -151,7 +151,7 @@ func (s *shard) ahead(other *shard) bool { return s.round == other.round+1 }
 // cut appends the shard's block for a round, if it has one.
 func (s *shard) cut(dst []byte, r *round) []byte {
 	s.round = r.number
-	image := r.images.has(s.index) || !s.tracking.has(disk)
+	image := r.images.Has(s.index) || !s.tracking.has(disk)
 	if !image && s.pending[disk] == 0 {
 		return dst
 	}

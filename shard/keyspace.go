@@ -76,9 +76,12 @@ type Key struct {
 // than MaxKey.
 func (ks *Keyspace) Locate(key *Key, db uint8, name []byte) {
 	key.Name, key.DB = name, db
-	key.shard = slot.Of(name) / (slot.Count / Count)
+	key.shard = uint16(OfSlot(slot.Of(name)))
 	key.hash = ks.hash(db, name)
 }
+
+// OfSlot returns the index of the shard that holds a slot.
+func OfSlot(n uint16) int { return int(n) / (slot.Count / Count) }
 
 // Shard returns the index of the key's shard.
 func (k *Key) Shard() int { return int(k.shard) }

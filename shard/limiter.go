@@ -32,10 +32,49 @@ func (e *Entry) decide(limit *algo.Limit, cost int64, d *algo.Decision, commit b
 		return err
 	}
 	if commit && next != prev {
-		var buf [5 * binary.MaxVarintLen64]byte
-		e.put(Kind(limit.Kind), appendState(buf[:0], &next), nil, Deadline(next.Expires))
+		e.putState(&next)
 	}
 	return nil
+}
+
+func (e *Entry) putState(state *algo.State) {
+	var buf [4 * binary.MaxVarintLen64]byte
+	e.put(Kind(state.Limit.Kind), appendState(buf[:0], state), nil, Deadline(state.Expires))
+}
+
+// Return takes back a charge that was made at an earlier wall time; see algo.Return.
+func (e *Entry) Return(limit *algo.Limit, units, chargedAt int64) error {
+	now := e.tx.now
+	chargedAt = min(chargedAt, now.Wall)
+	switch {
+	case e.kind != Kind(limit.Kind):
+		return nil // it has expired or been reset
+	case e.kind != SlidingLog:
+		var state algo.State
+		e.rec.readState(&state)
+		err := algo.Return(limit, &state, units, algo.Time{Mono: chargedAt - skew(now), Wall: chargedAt}, now, &state)
+		if err == nil {
+			e.putState(&state)
+		}
+		return err
+	case now.Wall-chargedAt < int64(limit.Window):
+		return e.Check(limit, -units, new(algo.Decision))
+	}
+	return nil
+}
+
+// Convert moves a limiter key's usage to a limit of another algorithm. Anything
+// else in the key is dropped.
+func (e *Entry) Convert(limit *algo.Limit) error {
+	used := e.Usage()
+	e.Delete()
+	return e.AddUsage(limit, used)
+}
+
+// PeekConverted is Peek as it would be after Convert, apart from the times.
+func (e *Entry) PeekConverted(limit *algo.Limit, cost int64, d *algo.Decision) {
+	left := max(limit.Capacity-e.Usage(), 0)
+	*d = algo.Decision{Limited: cost > left, Limit: limit.Capacity, Remaining: left, RetryAfter: algo.NoRetry}
 }
 
 // adoptCell reads a key as redis-cell left it, which is how it arrives in a

@@ -64,16 +64,20 @@ func (m *Merger) each(source, mine *Tx, do func(mine, theirs, base *Entry)) {
 func mergeKey(rival *Rival, mine, theirs, base *Entry) {
 	switch {
 	case unchanged(theirs, base):
-	case theirs.kind.IsLimiter() && mine.kind == theirs.kind:
-		extra := theirs.Usage()
+	case unchanged(mine, base):
+		mine.put(theirs.kind, theirs.rec.value(), theirs.Object(), theirs.Deadline())
+	case theirs.kind.IsLimiter() && (mine.kind == theirs.kind || !mine.Exists()):
+		extra, limit := theirs.Usage(), theirs.Limit()
 		if base.kind == theirs.kind {
 			extra -= base.Usage()
 		} else if rival.Base == nil && rival.Related && extra == mine.Usage() {
 			return // most likely an idle key, which would otherwise be doubled
 		}
-		limit := mine.Limit()
+		if mine.Exists() {
+			limit = mine.Limit()
+		}
 		_ = mine.AddUsage(&limit, extra) // it fails only for a log that is full
-	case rival.Newer || unchanged(mine, base) || !mine.Exists() && theirs.kind.IsLimiter():
+	case rival.Newer:
 		mine.put(theirs.kind, theirs.rec.value(), theirs.Object(), theirs.Deadline())
 	}
 }
@@ -98,6 +102,9 @@ func (e *Entry) Limit() algo.Limit {
 
 // Usage returns how much of its capacity a limiter key has used.
 func (e *Entry) Usage() int64 {
+	if !e.kind.IsLimiter() {
+		return 0
+	}
 	var d algo.Decision
 	limit := e.Limit()
 	_ = e.Peek(&limit, 0, &d) // a look under the key's own limit cannot fail

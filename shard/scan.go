@@ -16,7 +16,12 @@ const (
 // end. The transaction must hold every shard or none. A name is valid only
 // during the call of yield, which must not use the transaction.
 func (tx *Tx) Scan(db uint8, cursor uint64, count int, yield func(name []byte, kind Kind)) uint64 {
-	for count = min(count, math.MaxInt32); cursor < cursorEnd && count > 0; {
+	end := uint64(cursorEnd)
+	if tx.confined {
+		start := uint64(tx.shard().index) << positionBits
+		cursor, end = max(cursor, start), start+1<<positionBits
+	}
+	for count = min(count, math.MaxInt32); cursor < end && count > 0; {
 		index := int(cursor >> positionBits)
 		if tx.ks.roots[index].Load() == nil {
 			cursor = uint64(index+1) << positionBits
@@ -33,7 +38,7 @@ func (tx *Tx) Scan(db uint8, cursor uint64, count int, yield func(name []byte, k
 			cursor += to - from
 		})
 	}
-	if cursor >= cursorEnd {
+	if cursor >= end {
 		return 0
 	}
 	return cursor

@@ -19,19 +19,20 @@ func (set *Shards) AddAll() {
 	}
 }
 
-func (set *Shards) has(shard int) bool { return set[shard/64]>>(shard%64)&1 != 0 }
+// Has reports whether a shard is in the set.
+func (set *Shards) Has(shard int) bool { return set[shard/64]>>(shard%64)&1 != 0 }
 
 // Tx is one goroutine's access to the keyspace. What it does between a lock and
 // the unlock is atomic, both to other transactions and on disk. It is reused
 // from one command to the next and allocates nothing.
 type Tx struct {
-	ks    *Keyspace
-	now   algo.Time
-	held  []*shard
-	holds Shards // the same as held, once that has more than one
-	wrote bool
-	entry Entry
-	undo  undoLog
+	ks              *Keyspace
+	now             algo.Time
+	held            []*shard
+	holds           Shards // the same as held, once that has more than one
+	wrote, confined bool
+	entry           Entry
+	undo            undoLog
 
 	restored Key // here so that it need not be allocated
 }
@@ -92,11 +93,32 @@ func (tx *Tx) Holds(index int) bool {
 	if len(tx.held) == 1 {
 		return tx.held[0].index == index
 	}
-	return len(tx.held) > 1 && tx.holds.has(index)
+	return len(tx.held) > 1 && tx.holds.Has(index)
 }
 
 // HoldsAll reports whether the transaction holds every shard.
 func (tx *Tx) HoldsAll() bool { return len(tx.held) == Count }
+
+// HoldsAny reports whether the transaction holds any shard of a set.
+func (tx *Tx) HoldsAny(set *Shards) bool {
+	for _, s := range tx.held {
+		if set.Has(s.index) {
+			return true
+		}
+	}
+	return false
+}
+
+// Confine makes Scan and Size see only the one shard that is held.
+func (tx *Tx) Confine(on bool) { tx.confined = on }
+
+// Size returns the number of keys in a database, as Keyspace.Size does.
+func (tx *Tx) Size(db uint8) int64 {
+	if tx.confined {
+		return int64(tx.Count(db))
+	}
+	return tx.ks.Size(db)
+}
 
 // AddHeld adds the shards that the transaction holds to a set.
 func (tx *Tx) AddHeld(set *Shards) {

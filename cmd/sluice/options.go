@@ -40,6 +40,14 @@ type options struct {
 	password, passwordFile string
 	noPassword             bool
 	tlsCert, tlsKey, tlsCA string
+
+	policy string
+
+	cluster                          bool
+	join                             []string
+	clusterPort                      uint16
+	advertise                        string
+	clusterSecret, clusterSecretFile string
 }
 
 func parseOptions(args []string, getenv func(string) string) (*options, error) {
@@ -48,7 +56,7 @@ func parseOptions(args []string, getenv func(string) string) (*options, error) {
 	flags.SortFlags = false
 	flags.Usage = func() { fmt.Printf(usage, flags.FlagUsages()) }
 	flags.StringVar(&o.bind, "bind", "127.0.0.1", "`address` to listen on")
-	flags.Uint16Var(&o.port, "port", 6379, "`port` to listen on")
+	flags.Uint16Var(&o.port, "port", defaultPort, "`port` to listen on")
 	flags.StringVar(&o.dir, "dir", "sluice-data", "`directory` where counts are kept")
 	flags.StringVar(&o.persist, "persist", "everysec", "`when` counts are saved: off, everysec or always")
 	maxMemory := flags.String("maxmemory", "", "`size` at which new keys are refused, such as 512mb; 0 for none (default half of the memory)")
@@ -59,6 +67,13 @@ func parseOptions(args []string, getenv func(string) string) (*options, error) {
 	flags.StringVar(&o.tlsCert, "tls-cert", "", "certificate `file` (PEM), which turns TLS on; reloaded when it changes")
 	flags.StringVar(&o.tlsKey, "tls-key", "", "private key `file` (PEM)")
 	flags.StringVar(&o.tlsCA, "tls-ca", "", "CA `file` (PEM): clients must show a certificate that it signed")
+	flags.StringVar(&o.policy, "policy", "", "policy `file` for RL.CHECK; reloaded when it changes")
+	flags.BoolVar(&o.cluster, "cluster", false, "run as a cluster node")
+	flags.StringSliceVar(&o.join, "join", nil, "client `addresses` of any members, comma-separated; implies --cluster")
+	flags.Uint16Var(&o.clusterPort, "cluster-port", 0, "`port` for gossip, TCP and UDP (default --port + 10000)")
+	flags.StringVar(&o.advertise, "advertise", "", "`address` at which others reach this node (default --bind, or a routable one)")
+	flags.StringVar(&o.clusterSecret, "cluster-secret", "", "`secret` that nodes share; prefer a file")
+	flags.StringVar(&o.clusterSecretFile, "cluster-secret-file", "", "`file` of cluster secrets, one on each line; reloaded when it changes")
 	flags.TextVar(&o.logLevel, "log-level", slog.LevelInfo, "least `level` to log: debug, info, warn or error")
 	flags.BoolVar(&o.version, "version", false, "print the version")
 
@@ -75,7 +90,7 @@ func parseOptions(args []string, getenv func(string) string) (*options, error) {
 	if o.maxMemory, err = parseMaxMemory(*maxMemory); err != nil {
 		return nil, err
 	}
-	o.persist = strings.ToLower(o.persist)
+	o.persist, o.cluster = strings.ToLower(o.persist), o.cluster || len(o.join) > 0
 	return o, o.check()
 }
 

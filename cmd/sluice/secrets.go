@@ -14,37 +14,55 @@ import (
 
 // passwords returns nil if clients need none.
 func (o *options) passwords(log *slog.Logger) (func() []string, error) {
+	const maxPasswords = 64
+	return secretSource(log, "password", o.password, o.passwordFile, maxPasswords)
+}
+
+// secretSource returns the secrets of a flag or of its -file twin, or nil if
+// neither is set.
+func secretSource(log *slog.Logger, flag, value, path string, most int) (func() []string, error) {
 	switch {
-	case len(o.password) > server.MaxPassword:
-		return nil, usagef("--password is over the limit of %d bytes", server.MaxPassword)
-	case o.password != "":
-		return func() []string { return []string{o.password} }, nil
-	case o.passwordFile != "":
-		return reload.New(log, "the password file", func() ([]string, error) { return readSecrets(o.passwordFile) })
+	case value != "" && path != "":
+		return nil, usagef("give --%s or --%[1]s-file, not both", flag)
+	case len(value) > server.MaxPassword:
+		return nil, usagef("--%s is over the limit of %d bytes", flag, server.MaxPassword)
+	case value != "":
+		return func() []string { return []string{value} }, nil
+	case path == "":
+		return nil, nil
 	}
-	return nil, nil
+	return reload.New(log, "the "+flag+" file", func() ([]string, error) {
+		secrets, err := readSecrets(path, most)
+		if err != nil {
+			return nil, fmt.Errorf("--%s-file: %w", flag, err)
+		}
+		return secrets, nil
+	})
 }
 
 // readSecrets reads one secret from each line that is not blank. Two let an old
 // and a new one overlap.
-func readSecrets(path string) (secrets []string, err error) {
+func readSecrets(path string, most int) (secrets []string, err error) {
 	text, err := os.ReadFile(path)
 	if err != nil {
-		return nil, fmt.Errorf("--password-file: %w", err)
+		return nil, err
 	}
 	lines := strings.FieldsFunc(strings.TrimPrefix(string(text), "\uFEFF"), func(r rune) bool { return r == '\n' || r == '\r' })
 	for _, line := range lines {
 		switch line = strings.TrimSpace(line); {
 		case strings.ContainsRune(line, 0):
-			return nil, fmt.Errorf("--password-file: %s is not plain text; save it as UTF-8", path)
+			return nil, fmt.Errorf("%s is not plain text; save it as UTF-8", path)
 		case len(line) > server.MaxPassword:
-			return nil, fmt.Errorf("--password-file: %s has a line over the limit of %d bytes", path, server.MaxPassword)
+			return nil, fmt.Errorf("%s has a line over the limit of %d bytes", path, server.MaxPassword)
 		case line != "":
 			secrets = append(secrets, line)
 		}
 	}
-	if len(secrets) == 0 {
-		return nil, fmt.Errorf("--password-file: %s is empty", path)
+	switch {
+	case len(secrets) == 0:
+		return nil, fmt.Errorf("%s is empty", path)
+	case len(secrets) > most:
+		return nil, fmt.Errorf("%s has more than %d secrets", path, most)
 	}
 	return secrets, nil
 }

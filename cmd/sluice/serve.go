@@ -2,16 +2,19 @@ package main
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"log/slog"
 	"net"
 	"os"
 	"os/signal"
+	"path/filepath"
 	"runtime/debug"
 	"strconv"
 	"syscall"
 
 	"github.com/sluice/sluice/internal/clock"
+	"github.com/sluice/sluice/policy"
 	"github.com/sluice/sluice/server"
 	"github.com/sluice/sluice/shard"
 	"github.com/sluice/sluice/shard/disk"
@@ -41,20 +44,73 @@ func serve(ctx context.Context, o *options) (err error) {
 	if err != nil {
 		return err
 	}
+	defer func() { _ = listener.Close() }() // Serve has, unless starting failed
+	address := listener.Addr().(*net.TCPAddr)
+
 	if config.Disk, err = o.openDisk(config); err != nil {
 		return err
 	}
-
-	log.Info("Sluice is ready", "version", config.Version, "address", listener.Addr(), "keys", keyCount(config.Keyspace),
-		"persist", o.persist, "maxmemory", o.maxMemory, "try", example(listener.Addr().(*net.TCPAddr), config))
-	server.New(config).Serve(ctx, listener)
 	if config.Disk != nil {
-		if err := config.Disk.Close(); err != nil {
-			return fmt.Errorf("the latest counts were not saved: %w", err)
-		}
+		defer func() {
+			if cause := config.Disk.Close(); cause != nil {
+				err = errors.Join(err, fmt.Errorf("the latest counts were not saved: %w", cause))
+			}
+		}()
 	}
-	log.Info("Sluice has stopped")
+	if config.Policy, err = o.openPolicy(ctx, log); err != nil {
+		return err
+	}
+	if config.Cluster, err = o.joinCluster(plain(address), &config); err != nil {
+		return err
+	}
+	if node := config.Cluster; node != nil {
+		defer node.Close()
+		ctx = after(ctx, node.Leave) // it goes on answering while it hands its shards over
+	}
+
+	log.Info("Sluice is ready", "version", config.Version, "address", address, "keys", keyCount(config.Keyspace),
+		"persist", o.persist, "maxmemory", o.maxMemory, "try", example(address, config))
+	server.New(config).Serve(ctx, listener)
+	log.Info("Sluice is stopping")
 	return nil
+}
+
+// after returns a context that ends once ctx has, and then do has returned.
+func after(ctx context.Context, do func()) context.Context {
+	later, cancel := context.WithCancel(context.WithoutCancel(ctx))
+	context.AfterFunc(ctx, func() {
+		defer cancel()
+		do()
+	})
+	return later
+}
+
+// statePath returns where a small file of the server's is kept, or "" if nothing is.
+func (o *options) statePath(name string) string {
+	if o.persist == "off" {
+		return ""
+	}
+	return filepath.Join(o.dir, name)
+}
+
+// openPolicy returns nil if there is none.
+func (o *options) openPolicy(ctx context.Context, log *slog.Logger) (*policy.File, error) {
+	if o.policy == "" {
+		return nil, nil
+	}
+	file, err := policy.Open(o.policy, o.statePath("policy.yaml.last-good"), log)
+	if err != nil {
+		return nil, fmt.Errorf("--policy: %w", err)
+	}
+	go file.Watch(ctx)
+	hangups := make(chan os.Signal, 1)
+	signal.Notify(hangups, syscall.SIGHUP)
+	go func() {
+		for range hangups {
+			_ = file.Reload() // it logs a failure
+		}
+	}()
+	return file, nil
 }
 
 func (o *options) listen(hasPassword bool) (net.Listener, error) {
@@ -101,7 +157,7 @@ func example(address *net.TCPAddr, config server.Config) string {
 	if !address.IP.IsUnspecified() && address.IP.String() != "127.0.0.1" {
 		command += " -h " + address.IP.String()
 	}
-	if address.Port != 6379 {
+	if address.Port != defaultPort {
 		command += " -p " + strconv.Itoa(address.Port)
 	}
 	if config.TLS != nil {

@@ -27,15 +27,21 @@ func (w *Writer) Bytes() []byte { return w.buf }
 // Len returns the length of what has been written.
 func (w *Writer) Len() int { return len(w.buf) }
 
+// Raw writes what is encoded already.
+func (w *Writer) Raw(encoded []byte) {
+	if !w.Overflowed() {
+		w.buf = append(w.buf, encoded...)
+	}
+}
+
 // Delete takes back the bytes from start up to end.
 func (w *Writer) Delete(start, end int) { w.buf = append(w.buf[:start], w.buf[end:]...) }
 
-// Reset empties the writer, and frees its buffer if that has grown large.
-func (w *Writer) Reset() {
-	if w.buf = w.buf[:0]; cap(w.buf) > 1<<20 {
-		w.buf = nil
-	}
-}
+// Reset empties the writer, and keeps its buffer.
+func (w *Writer) Reset() { w.buf = w.buf[:0] }
+
+// Cap returns the size of the buffer.
+func (w *Writer) Cap() int { return cap(w.buf) }
 
 // Overflowed reports whether the contents are incomplete, being over MaxReply.
 func (w *Writer) Overflowed() bool { return len(w.buf) > MaxReply }

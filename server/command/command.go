@@ -3,13 +3,14 @@
 // socket, in MULTI or in a script; its caller has checked the arity and locked
 // the shards of its keys.
 //
-// It imports shard, algo and the leaves under internal.
+// It imports server/plan, shard and what is below them.
 package command
 
 import (
 	"slices"
 
 	"github.com/sluice/sluice/internal/resp"
+	"github.com/sluice/sluice/server/plan"
 	"github.com/sluice/sluice/shard"
 )
 
@@ -33,6 +34,9 @@ type Spec struct {
 	// Run writes one reply, or else returns an error and changes nothing. The
 	// error's text is the reply, code first.
 	Run func(*Call) error
+	// Plan is set for a command that checks several limits. It fills in the steps
+	// but does not locate their keys. It lets a cluster run them on several nodes.
+	Plan func(args [][]byte, p *plan.Plan) error
 }
 
 // Flags say how a command is run.
@@ -82,8 +86,9 @@ type Call struct {
 	DB    uint8
 
 	// Scratch space, since whatever is passed to Reply escapes to the heap.
-	digits [20]byte
-	limits limitScratch
+	Plan   plan.Plan
+	digits [48]byte
+	fields [5]int64
 }
 
 // Open returns the entry of the command's nth key, counting from 0. It is valid

@@ -83,7 +83,7 @@ func renameNX(c *Call) error {
 }
 
 func dbSize(c *Call) error {
-	c.Reply.Int(c.Tx.Keyspace().Size(c.DB))
+	c.Reply.Int(c.Tx.Size(c.DB))
 	return nil
 }
 

@@ -32,7 +32,7 @@ var limitCommands = []Spec{
 	limiterSpec(algo.FixedWindow, -4),
 	limiterSpec(algo.SlidingLog, -4),
 	{Name: "rl.all", Arity: -5, Flags: Write, Keys: KeyRange{2, 2, 1}, FindKeys: findClauseKeys,
-		Group: "limiter", Syntax: "command key argument... [AND command key argument...]... [MS]", Run: checkAll,
+		Group: "limiter", Syntax: "command key argument... [AND command key argument...]... [MS]", Run: checkAll, Plan: planAll,
 		Summary: "Checks several limits, and charges all of them or none."},
 }
 
@@ -44,11 +44,6 @@ func limiterSpec(kind algo.Kind, arity int) Spec {
 	}
 }
 
-type limitScratch struct {
-	fields  [5]int64
-	clauses []check
-}
-
 func checkOne(c *Call, kind algo.Kind) error {
 	var (
 		check    check
@@ -58,23 +53,20 @@ func checkOne(c *Call, kind algo.Kind) error {
 		return err
 	}
 	if err := c.Open(0).Check(&check.limit, check.cost, &decision); err != nil {
-		return limitError(err)
+		return LimitError(err)
 	}
-	c.Reply.Array(5)
-	c.replyDecision(&decision, check.inMs)
+	unit := time.Second
+	if check.inMs {
+		unit = time.Millisecond
+	}
+	decision.PutFields(&c.fields, unit)
+	c.Reply.Array(len(c.fields))
+	c.Reply.Ints(c.fields[:])
 	return nil
 }
 
-func (c *Call) replyDecision(d *algo.Decision, inMs bool) {
-	unit := time.Second
-	if inMs {
-		unit = time.Millisecond
-	}
-	d.PutFields(&c.limits.fields, unit)
-	c.Reply.Ints(c.limits.fields[:])
-}
-
-func limitError(err error) error {
+// LimitError words an error from package algo as a reply.
+func LimitError(err error) error {
 	if errors.Is(err, algo.ErrWrongKind) {
 		return ErrWrongType
 	}

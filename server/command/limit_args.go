@@ -28,7 +28,7 @@ func (c *check) parse(kind algo.Kind, args [][]byte) (err error) {
 		return err
 	}
 	if err := c.limit.Validate(); err != nil {
-		return limitError(err)
+		return LimitError(err)
 	}
 	return nil
 }
@@ -59,7 +59,7 @@ func (c *check) parseWindow(args [][]byte) (err error) {
 		return err
 	}
 	if c.limit.Window, err = algo.ParseWindow(args[1]); err != nil {
-		return limitError(err)
+		return LimitError(err)
 	}
 	if c.limit.Capacity = c.limit.Count; len(args) == 2 {
 		return nil

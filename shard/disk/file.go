@@ -1,12 +1,10 @@
 package disk
 
 import (
-	"errors"
 	"fmt"
 	"io"
 	"os"
 	"path/filepath"
-	"runtime"
 	"slices"
 )
 
@@ -58,34 +56,6 @@ const (
 	minWrite, maxWrite = 256 << 10, 4 << 20
 	writesPerRound     = 128
 )
-
-// createFile makes a file that has a whole header or does not exist.
-func createFile(dir string, generation uint64) error {
-	temporary := filepath.Join(dir, "new.tmp")
-	file, err := os.OpenFile(temporary, os.O_WRONLY|os.O_CREATE|os.O_TRUNC, 0o600)
-	if err != nil {
-		return err
-	}
-	_, err = file.Write(appendFileHeader(nil))
-	if err = errors.Join(err, file.Sync(), file.Close()); err != nil {
-		return err
-	}
-	if err := os.Rename(temporary, filePath(dir, generation)); err != nil {
-		return err
-	}
-	return syncDir(dir)
-}
-
-func syncDir(path string) error {
-	if runtime.GOOS == "windows" {
-		return nil // it cannot be asked to
-	}
-	dir, err := os.Open(path)
-	if err != nil {
-		return err
-	}
-	return errors.Join(dir.Sync(), dir.Close())
-}
 
 func newLogFile(file appender, generation uint64, committed int64) *logFile {
 	f := &logFile{file: file, generation: generation, size: committed, committed: committed}

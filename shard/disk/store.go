@@ -152,14 +152,6 @@ func (s *Store) report(before, now error) {
 // callers share a round. It must not be called during or after Close.
 func (s *Store) Sync() error { return s.rounds.Request().Wait() }
 
-// Commit does what the mode asks between a write and its reply.
-func (s *Store) Commit() error {
-	if s.config.Mode != Always {
-		return nil
-	}
-	return s.Sync()
-}
-
 // Refusal returns why writes must be refused, or nil.
 func (s *Store) Refusal() error {
 	if s.config.Mode != Always {
@@ -168,8 +160,11 @@ func (s *Store) Refusal() error {
 	return s.status.Load().Err
 }
 
-// Compact starts a compaction with the next round, unless one is under way.
-func (s *Store) Compact() { s.compact.Store(true) }
+// Compact starts a compaction unless one is under way.
+func (s *Store) Compact() {
+	s.compact.Store(true)
+	s.rounds.Request()
+}
 
 // Mode returns the mode that the store was opened with.
 func (s *Store) Mode() Mode { return s.config.Mode }

@@ -5,6 +5,7 @@ import (
 	"io/fs"
 	"os"
 
+	"github.com/sluice/sluice/internal/atomicfile"
 	"github.com/sluice/sluice/shard"
 )
 
@@ -64,7 +65,7 @@ func openWriter(config Config, openFile func(string) (appender, error)) (*writer
 
 func (w *writer) startFile(generation uint64) error {
 	path := filePath(w.Dir, generation)
-	err := createFile(w.Dir, generation)
+	err := atomicfile.Write(path, appendFileHeader(nil))
 	var file appender
 	if err == nil {
 		file, err = w.openFile(path)

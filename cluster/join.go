@@ -1,0 +1,163 @@
+package cluster
+
+import (
+	"context"
+	"crypto/rand"
+	"crypto/sha1" //nolint:gosec // for the 40 hex digits that Redis clients expect
+	"crypto/tls"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io/fs"
+	"log/slog"
+	"net/netip"
+	"os"
+	"path/filepath"
+	"sync"
+	"time"
+
+	"github.com/sluice/sluice/algo"
+	"github.com/sluice/sluice/cluster/gossip"
+	"github.com/sluice/sluice/cluster/link"
+	"github.com/sluice/sluice/internal/atomicfile"
+	"github.com/sluice/sluice/shard"
+)
+
+// drainTimeout fits inside the 30 s that Kubernetes allows by default.
+const drainTimeout = 20 * time.Second
+
+// Options are what a node needs to join a real cluster.
+type Options struct {
+	// Addr is where clients and peers reach this node.
+	Addr netip.AddrPort
+	// GossipBind is where it listens for gossip. Peers use that port at Addr's host.
+	GossipBind netip.AddrPort
+	Seeds      []string
+	Secrets    func() []string
+	// Certificate is nil if TLS is off.
+	Certificate func() *tls.Certificate
+	// Dir is where the node's ID and members are kept, or "". Save is as in Config.
+	Dir  string
+	Save func() error
+
+	Keyspace *shard.Keyspace
+	Now      func() algo.Time
+	Log      *slog.Logger
+}
+
+// Cluster is a Node with real gossip and real links.
+type Cluster struct {
+	*Node
+	Links  *link.Network
+	gossip *gossip.Gossip
+	roster *roster
+}
+
+// Join starts a node. The caller must pass peers' connections to Links.Serve.
+func Join(o Options) (*Cluster, error) {
+	roster, err := openRoster(o)
+	if err != nil {
+		return nil, err
+	}
+	self := Member{ID: roster.ID, Peer: link.Peer{Name: fmt.Sprintf("%016x-%.8s", time.Now().UnixNano(), rand.Text()), Addr: o.Addr.String()}}
+	advertise := netip.AddrPortFrom(o.Addr.Addr(), o.GossipBind.Port())
+	c := &Cluster{roster: roster, Links: link.NewNetwork(link.Config{
+		Self: link.Identity{Name: self.Name, Gossip: advertise.String()}, Secrets: o.Secrets, Certificate: o.Certificate,
+	})}
+	var ids, addrs []string
+	for _, m := range roster.Members {
+		ids, addrs = append(ids, m.ID), append(addrs, m.Addr)
+	}
+	c.gossip, err = gossip.Start(gossip.Config{
+		Self: self, Bind: o.GossipBind, Advertise: advertise, Seeds: o.Seeds, Known: addrs,
+		Secrets: o.Secrets, Links: c.Links, Log: o.Log,
+	})
+	if err != nil {
+		return nil, err
+	}
+	c.Node = Start(Config{
+		Self: self, Keyspace: o.Keyspace, Now: o.Now, Log: o.Log, Membership: c.gossip, Transport: c.Links,
+		Joining: len(o.Seeds) > 0, Known: ids, Remember: roster.remember, Save: o.Save,
+	})
+	return c, nil
+}
+
+// Leave hands this node's shards to the others and tells them that it is going.
+// It can still forward, until Close.
+func (c *Cluster) Leave() {
+	ctx, cancel := context.WithTimeout(context.Background(), drainTimeout)
+	defer cancel()
+	c.Drain(ctx)
+	c.gossip.Leave()
+	c.roster.saving.Wait()
+}
+
+// roster is what a node remembers of its cluster across a restart.
+type roster struct {
+	Version int           `json:"version"`
+	ID      string        `json:"id"`
+	Members []rosterEntry `json:"members"`
+
+	path   string
+	log    *slog.Logger
+	saving sync.WaitGroup
+	mu     sync.Mutex // for Members
+	file   sync.Mutex
+}
+
+type rosterEntry struct {
+	ID   string `json:"id"`
+	Addr string `json:"address"`
+}
+
+func openRoster(o Options) (*roster, error) {
+	// With nothing saved, a restart at the same address still gets the same shards.
+	r := &roster{Version: 1, ID: fmt.Sprintf("%x", sha1.Sum([]byte(o.Addr.String()))), log: o.Log} //nolint:gosec
+	if o.Dir == "" {
+		return r, nil
+	}
+	r.path = filepath.Join(o.Dir, "cluster.json")
+	data, err := os.ReadFile(r.path)
+	if errors.Is(err, fs.ErrNotExist) {
+		r.ID = fmt.Sprintf("%x", sha1.Sum([]byte(rand.Text()))) //nolint:gosec
+		return r, nil
+	}
+	if err == nil {
+		err = json.Unmarshal(data, r)
+	}
+	if err == nil && r.Version != 1 {
+		err = fmt.Errorf("it has format version %d, from a later release", r.Version)
+	}
+	if err != nil {
+		return nil, fmt.Errorf("cannot read %s: %w. It holds no counts, so it can be deleted", r.path, err)
+	}
+	return r, nil
+}
+
+// remember saves in the background, since it is called under the node's lock.
+func (r *roster) remember(members []Member) {
+	if r.path == "" {
+		return
+	}
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.Members = nil
+	for _, m := range members {
+		r.Members = append(r.Members, rosterEntry{m.ID, m.Addr})
+	}
+	r.saving.Go(r.save)
+}
+
+func (r *roster) save() {
+	r.file.Lock()
+	defer r.file.Unlock()
+	r.mu.Lock()
+	data, err := json.MarshalIndent(r, "", "  ")
+	r.mu.Unlock()
+	if err == nil {
+		err = atomicfile.Write(r.path, append(data, '\n'))
+	}
+	if err != nil {
+		r.log.Error("cannot save the list of members", "error", err)
+	}
+}

@@ -1,0 +1,128 @@
+package server
+
+import (
+	"bytes"
+	"fmt"
+	"slices"
+
+	"github.com/sluice/sluice/internal/slot"
+	"github.com/sluice/sluice/internal/wire"
+	"github.com/sluice/sluice/server/command"
+	"github.com/sluice/sluice/shard"
+)
+
+// A transaction is queued where its client is, and goes whole to its owner.
+//
+// The owner keeps nothing for a watch, which a hand-off would lose. WATCH takes
+// a digest of the value, and EXEC fails if that has changed.
+
+// expectation is a watched key in a cluster.
+type expectation struct {
+	db     uint8
+	name   []byte
+	digest uint64
+}
+
+func keyDigest(x *executor) error {
+	x.out.Int(int64(x.call.Open(0).Digest()))
+	return nil
+}
+
+func watchAcross(x *executor) error {
+	c := x.conn
+	if err := c.checkWatch(len(c.expected) + len(x.call.Keys)); err != nil {
+		return err
+	}
+	x.call.Args[0] = []byte("@digest")
+	var expected []expectation
+	for i, e := range x.eachKey() {
+		value, err := e.value()
+		if err != nil {
+			return err
+		}
+		expected = append(expected, expectation{x.call.DB, bytes.Clone(x.call.Keys[i].Name), uint64(value.Int())})
+	}
+	c.expected = append(c.expected, expected...)
+	return x.ok()
+}
+
+func (x *executor) changed(e expectation) bool {
+	x.server.Keyspace.Locate(&x.watched, e.db, e.name)
+	return x.tx.Open(&x.watched).Digest() != e.digest
+}
+
+// checkTravels refuses a command that would not mean the same on another node.
+func checkTravels(cmd *entry) error {
+	if cmd.traits&runsScript != 0 || cmd.Name == "unwatch" || cmd.Run != nil && cmd.traits&clusterWide == 0 && cmd.Name != "select" {
+		return nil
+	}
+	return fmt.Errorf("ERR %s is not allowed in a transaction on a cluster", cmd.keyword)
+}
+
+// slots remembers whether a transaction's keys are all in one.
+type slots struct {
+	first        uint16
+	any, several bool
+}
+
+func (s *slots) add(name []byte) {
+	if n := slot.Of(name); !s.any {
+		s.first, s.any = n, true
+	} else if n != s.first {
+		s.several = true
+	}
+}
+
+func (x *executor) execAcross(m *multi) error {
+	c := &x.courier
+	x.message = x.message[:0]
+	x.message.Count(len(x.conn.expected))
+	for _, e := range x.conn.expected {
+		x.message.Uint(uint64(e.db))
+		x.message.Bytes(e.name)
+		x.message.Uint(e.digest)
+	}
+	for _, q := range m.queued {
+		x.message.Count(len(q.args))
+		for _, arg := range q.args {
+			x.message.Bytes(arg)
+		}
+	}
+	c.reset()
+	c.add(shard.OfSlot(m.slots.first), c.encode("@exec", x.message))
+	if c.deliver(); c.errands[0].err == nil {
+		x.out.Raw(c.errands[0].reply)
+	}
+	return c.errands[0].err
+}
+
+// runTransaction is the owner's side.
+func runTransaction(x *executor) error {
+	c, r := x.conn, wire.Read(x.call.Args[1])
+	c.multi = multis.Get().(*multi)
+	defer x.endMulti()
+	for range r.Below(maxWatches + 1) {
+		c.expected = append(c.expected, expectation{uint8(r.Below(shard.Databases)), r.Bytes(), r.Uint()})
+	}
+	for r.More() {
+		queued := request{args: make([][]byte, r.Count())}
+		for i := range queued.args {
+			queued.args[i] = r.Bytes()
+		}
+		if len(queued.args) == 0 {
+			r.Fail()
+			break
+		}
+		var err error
+		if queued.command, err = x.server.commands.find(queued.args); err == nil {
+			err = x.queue(&queued)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	if r.Err() != nil || slices.ContainsFunc(c.expected, func(e expectation) bool { return len(e.name) > shard.MaxKey }) {
+		return command.Error("ERR " + wire.ErrMalformed.Error())
+	}
+	return exec(x)
+}

@@ -1,0 +1,89 @@
+package server
+
+import (
+	"bytes"
+	"fmt"
+
+	"github.com/sluice/sluice/internal/num"
+	"github.com/sluice/sluice/policy"
+	"github.com/sluice/sluice/server/command"
+	"github.com/sluice/sluice/server/plan"
+)
+
+const errNoPolicy command.Error = "ERR no policy is loaded; start the server with --policy FILE"
+
+func policyCommands() []*entry {
+	check := row("rl.check", -1, "[field]... [COST cost] [REFUND] [MS]",
+		"Checks a request, given as name=value fields, against the policy's rules.", checkUnderLocks)
+	check.Flags, check.plan = command.Write, planCheck
+	return inGroup("limiter", check.with(findsKeys))
+}
+
+// planCheck turns RL.CHECK's arguments into the limits that apply.
+func planCheck(x *executor, args [][]byte, p *plan.Plan) error {
+	cost, refund := int64(1), false
+	p.Reset()
+	x.fields.Reset()
+	for i := 1; i < len(args); i++ {
+		switch arg := args[i]; {
+		case bytes.IndexByte(arg, '=') >= 0:
+			x.fields.AddPair(arg)
+		case command.Is(arg, "MS"):
+			p.InMs = true
+		case command.Is(arg, "REFUND"):
+			refund = true
+		case command.Is(arg, "COST"):
+			ok := i+1 < len(args)
+			if i++; ok {
+				cost, ok = num.ParseInt(args[i])
+			}
+			if !ok || cost < 0 {
+				return command.Error("ERR COST takes a whole number that is not negative")
+			}
+		default:
+			return fmt.Errorf("ERR %s is neither name=value nor COST, REFUND or MS", command.Quote(arg))
+		}
+	}
+	return x.server.planRequest(&x.fields, cost, refund, p)
+}
+
+// planRequest adds a step for each rule that matches. Their keys are in database 0.
+func (s *Server) planRequest(fields *policy.Request, cost int64, refund bool, p *plan.Plan) error {
+	if s.Policy == nil {
+		return errNoPolicy
+	}
+	matches, err := s.Policy.Current().Match(fields, cost)
+	if err != nil {
+		return fmt.Errorf("ERR %w", err)
+	}
+	for i := range matches {
+		m := &matches[i]
+		step := p.Add(nil)
+		s.Keyspace.Locate(&step.Key, 0, p.Keep(m.Key))
+		if step.Rule, step.Limit, step.Cost = m.Rule, m.Rule.Limit, m.Cost; refund {
+			step.Cost = -m.Cost
+		}
+	}
+	return nil
+}
+
+// checkUnderLocks is RL.CHECK inside MULTI. Its keys are not known in advance,
+// so it takes their shards as a script would.
+func checkUnderLocks(x *executor) error { return x.script.check(&x.call) }
+
+func (h *scriptHost) check(call *command.Call) error {
+	p := &call.Plan
+	if err := planCheck(h.x, call.Args, p); err != nil {
+		return err
+	}
+	for i := range p.Steps {
+		if err := h.reach(&p.Steps[i].Key); err != nil {
+			return err
+		}
+	}
+	if err := p.Decide(h.x.tx, plan.Charge); err != nil {
+		return command.LimitError(err)
+	}
+	p.Reply(call.Reply)
+	return nil
+}
