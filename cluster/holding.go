@@ -24,18 +24,12 @@ type holding struct {
 	lineage lineage
 	// served says that this process has served the keys, so they may have
 	// changed since anyone else saw them. Keys from disk have not.
-	served bool
-	feed   feed      // to its standby
-	copy   *snapshot // if this node is its standby
-	// base is the shard as it was when it may have come to be served in two
-	// places. It makes the merge exact.
-	base        *snapshot
-	baseExpires time.Time
-	orphaned    time.Time // since when nobody is known to serve it
+	served   bool
+	feed     feed      // to its standby
+	copy     *snapshot // if this node is its standby
+	bases    bases
+	orphaned time.Time // since when nobody is known to serve it
 }
-
-// baseLifetime is the longest partition after which merging is exact.
-const baseLifetime = time.Hour
 
 // snapshot is an image and the changes after it, kept as they came. Applying
 // them only when they are needed makes a standby's work a copy of bytes.
@@ -44,6 +38,8 @@ type snapshot struct {
 	pieces  []shard.Piece
 	bytes   int64
 	serial  uint64 // of the last piece, in its feed
+	from    string // the owner that feeds a standby's copy
+	expires int64  // when a base is dropped, on the monotonic clock
 }
 
 func (s *snapshot) add(piece shard.Piece) {
@@ -53,6 +49,13 @@ func (s *snapshot) add(piece shard.Piece) {
 	}
 	s.pieces = append(s.pieces, piece)
 	s.bytes += int64(len(piece.Block)+overhead) * (100 + shard.GCPercent) / 100
+}
+
+func (s *snapshot) head() term {
+	if s == nil {
+		return term{}
+	}
+	return s.lineage.head()
 }
 
 func (s *snapshot) size() int64 {
@@ -79,14 +82,18 @@ func (n *Node) serveLocked(index int, other lineage) {
 	n.tx.Serve(h.lineage.encode())
 }
 
-func (n *Node) keepLocked(place **snapshot, s *snapshot) {
-	n.copyBytes += s.size() - (*place).size()
-	*place = s
+// imageLocked closes the shard that n.tx holds to commands, and returns its keys.
+func (n *Node) imageLocked(h *holding) *snapshot {
+	n.tx.Serve(h.lineage.encode()) // so that the image bears the lineage
+	n.tx.Withdraw()
+	keys := new(snapshot)
+	keys.add(shard.Piece{Block: n.tx.AppendImage(nil), Written: n.tx.Now().Mono})
+	return keys
 }
 
-func (n *Node) setBaseLocked(h *holding, base *snapshot) {
-	n.keepLocked(&h.base, base)
-	h.baseExpires = time.Now().Add(baseLifetime)
+func (n *Node) setCopyLocked(h *holding, s *snapshot) {
+	n.copyBytes += s.size() - h.copy.size()
+	h.copy = s
 }
 
 // roomLocked reports whether more bytes of copies fit beside the node's own keys.
@@ -95,12 +102,18 @@ func (n *Node) roomLocked(more int64) bool {
 	return limit == 0 || n.config.Keyspace.UsedMemory()+n.copyBytes+more <= limit
 }
 
+// shedBasesLocked drops bases until more bytes fit, and reports whether they do.
+func (n *Node) shedBasesLocked(more int64) bool {
+	for i := 0; i < shard.Count && !n.roomLocked(more); i++ {
+		n.setBasesLocked(&n.holdings[i], nil)
+	}
+	return n.roomLocked(more)
+}
+
 // shedLocked gives the node's own keys first call on memory: bases go, then copies.
 func (n *Node) shedLocked() {
-	for i := 0; i < shard.Count && n.copyBytes > 0 && !n.roomLocked(0); i++ {
-		n.keepLocked(&n.holdings[i].base, nil)
-	}
-	for i := 0; i < shard.Count && n.copyBytes > 0 && !n.roomLocked(0); i++ {
-		n.keepLocked(&n.holdings[i].copy, nil)
+	n.shedBasesLocked(0)
+	for i := 0; i < shard.Count && !n.roomLocked(0); i++ {
+		n.setCopyLocked(&n.holdings[i], nil)
 	}
 }

@@ -10,7 +10,7 @@ import (
 
 // term is one stretch of a shard's life, under one owner and one standby. The
 // epoch rises with each. The tag tells apart two that began on either side of a
-// partition.
+// partition. It is even, but for the term that stands for another's final state.
 type term struct {
 	epoch uint64
 	tag   uint32
@@ -41,18 +41,34 @@ func (l lineage) head() term {
 	return l[len(l)-1]
 }
 
-// includes takes a term from before the oldest one remembered to be an ancestor.
-func (l lineage) includes(t term) bool {
-	return slices.Contains(l, t) || len(l) == maxLineage && t.epoch < l[0].epoch
+func (l lineage) includes(t term) bool { return slices.Contains(l, t) }
+
+// mayHaveForgotten reports whether t is old enough to be an ancestor that l has no room for.
+func (l lineage) mayHaveForgotten(t term) bool {
+	return len(l) == maxLineage && t.epoch+maxLineage/4 < l.head().epoch
 }
 
-// next returns the lineage of a new term that descends from l and other.
+// next returns the lineage of a new term that descends from l and other. It keeps
+// the latest terms of each, however far apart their epochs are.
 func (l lineage) next(other lineage) lineage {
-	all := slices.Concat(l, other)
-	slices.SortFunc(all, term.compare)
-	fresh := term{all.head().epoch + 1, rand.Uint32()}
-	all = append(slices.Compact(all), fresh)
-	return all[max(len(all)-maxLineage, 0):]
+	all := lineage{{max(l.head().epoch, other.head().epoch) + 1, rand.Uint32() &^ 1}}
+	for back := 1; back <= max(len(l), len(other)); back++ {
+		for _, parent := range [...]lineage{l, other} {
+			if i := len(parent) - back; i >= 0 && len(all) < maxLineage && !all.includes(parent[i]) {
+				all = append(all, parent[i])
+			}
+		}
+	}
+	slices.Reverse(all)
+	return all
+}
+
+// sealed returns the lineage of the head term's final state. A copy that descends
+// from that lacks nothing, unlike one that was made while the term went on.
+func (l lineage) sealed() lineage {
+	last := l.head()
+	last.tag |= 1
+	return slices.Concat(l[max(len(l)+1-maxLineage, 0):], lineage{last})
 }
 
 func (l lineage) encode() []byte {

@@ -5,7 +5,7 @@
 // Gossip says who is alive, and placement where a shard should be, but neither
 // makes nodes agree. Each node tells the others what it holds (report.go), and
 // acts alone on what it hears (reconcile.go). When they do disagree, two nodes
-// serve one shard for a while and then merge their copies (handoff.go), so a
+// serve one shard for a while and then merge their copies (absorb.go), so a
 // fault costs some over-admission and never a count.
 //
 // It imports shard and its own sub-packages, and knows nothing of commands.
@@ -155,8 +155,11 @@ func (n *Node) poke() {
 // serves no shard, though it can still forward.
 func (n *Node) Drain(ctx context.Context) {
 	n.mu.Lock()
+	// A node that is still waiting for the others must not start to serve now.
+	n.view.closed = n.view.closed || n.phase < active
 	n.phase = draining
 	n.mu.Unlock()
+	n.poke()
 	// When a whole cluster is stopped, this lets each node learn that it has no heir.
 	pause(ctx, drainPause)
 	for n.reconcile(); !n.drained() && pause(ctx, drainPause/5); {
@@ -187,6 +190,9 @@ func pause(ctx context.Context, d time.Duration) bool {
 func (n *Node) drained() bool {
 	n.mu.Lock()
 	defer n.mu.Unlock()
+	if n.view.closed {
+		return true
+	}
 	heirs := len(n.view.eligible)
 	for i := range n.holdings {
 		// With one heir there is nobody else to be its standby.

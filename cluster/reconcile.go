@@ -1,6 +1,7 @@
 package cluster
 
 import (
+	"slices"
 	"time"
 
 	"github.com/sluice/sluice/shard"
@@ -18,6 +19,11 @@ func (n *Node) reconcile() {
 		return
 	}
 	n.followMembersLocked()
+	// This is read before the reports are, so that they are at least as recent.
+	answered := map[string]time.Time{}
+	for name, p := range *n.peers.Load() {
+		answered[name] = *p.asked.Load()
+	}
 	n.advancePhaseLocked()
 	n.updateViewLocked()
 	n.shedLocked()
@@ -27,10 +33,10 @@ func (n *Node) reconcile() {
 		return
 	}
 
-	pass := pass{Node: n, routes: n.routes.Load(), now: time.Now(), agreed: n.agreedLocked(), offers: map[*peer][]int{}}
+	pass := pass{Node: n, routes: n.routes.Load(), now: time.Now(), mono: n.config.Now().Mono, agreed: n.agreedLocked(), answered: answered, offers: map[*peer][]int{}}
 	pass.heard = pass.now
-	for _, p := range *n.peers.Load() {
-		if asked := *p.asked.Load(); asked.Before(pass.heard) {
+	for _, asked := range answered {
+		if asked.Before(pass.heard) {
 			pass.heard = asked
 		}
 	}
@@ -43,31 +49,31 @@ func (n *Node) reconcile() {
 // pass is one reconciliation, under the node's lock.
 type pass struct {
 	*Node
-	routes *Routes
-	now    time.Time
-	heard  time.Time // every peer has been asked since
-	agreed bool
+	routes   *Routes
+	now      time.Time
+	mono     int64
+	heard    time.Time            // every peer has answered a question put since
+	answered map[string]time.Time // the same, for each peer
+	agreed   bool
 
-	offers          map[*peer][]int
-	unsure, changed bool
-	promotions      int
+	offers     map[*peer][]int
+	doubt      time.Time // peers that have not answered since are to be asked
+	changed    bool
+	promotions int
 }
 
 func (p *pass) step(index int) {
 	h, route := &p.holdings[index], &p.routes.shards[index]
-	if h.base != nil && p.now.After(h.baseExpires) {
-		p.keepLocked(&h.base, nil)
+	if expired := func(base *snapshot) bool { return p.mono > base.expires }; slices.ContainsFunc(h.bases, expired) {
+		p.setBasesLocked(h, h.bases.without(expired))
 	}
 	if route.owner < 0 {
 		p.adopt(index, route)
 		return
 	}
 	h.orphaned = time.Time{}
-	// A copy stays until there is a better one: it is the net under a hand-off.
-	if other := route.served.standby; h.copy != nil && other != 0 && other != shortName(p.config.Self.Name) &&
-		route.served.term.epoch >= h.copy.lineage.head().epoch {
-		p.keepLocked(&h.copy, nil)
-		p.changed = true
+	if h.copy != nil {
+		p.reviewCopy(index, route)
 	}
 	switch {
 	case h.state == absent || h.state == offered:
@@ -81,12 +87,34 @@ func (p *pass) step(index int) {
 	}
 }
 
+// reviewCopy lets go of a standby copy of a shard that has an owner, once that loses nothing.
+func (p *pass) reviewCopy(index int, route *route) {
+	h := &p.holdings[index]
+	feeder, standby := (*p.peers.Load())[h.copy.from], route.served.standby
+	switch {
+	case h.state == serving && h.lineage.includes(h.copy.head()):
+		p.setCopyLocked(h, nil)
+	case feeder == nil && (h.state == absent || h.state == serving):
+		// The owner may know nothing of these keys, having started afresh.
+		p.withShardLocked(index, func(*holding) { p.unpackLocked(index, h.state == serving) })
+	case feeder != nil && standby != 0 && standby != shortName(p.config.Self.Name) &&
+		route.served.term.epoch >= h.copy.head().epoch &&
+		(p.routes.Members[route.owner].Name == feeder.Name || !feeder.report.Load().holds(index)):
+		// It stayed until there was a better one, as the net under a hand-off.
+		p.setCopyLocked(h, nil)
+	default:
+		return
+	}
+	p.changed = true
+}
+
 // tend moves a shard that this node serves to where it should be, and keeps it backed.
 func (p *pass) tend(index int) {
 	self, h := p.config.Self.Name, &p.holdings[index]
 	target := p.view.target(index)
 	leaving := target != self && target != ""
-	if leaving && p.agreed {
+	// Two nodes that see different members could pass a shard back and forth for ever.
+	if leaving && p.agreed && (p.phase == draining || (*p.peers.Load())[target].report.Load().view == p.view.digest) {
 		p.offer(index, target)
 	}
 	// A new standby means a new term. If the old one takes over, believing this
@@ -95,6 +123,10 @@ func (p *pass) tend(index int) {
 	if want != h.feed.to && (lost || want != "" && !leaving) {
 		p.withShardLocked(index, func(*holding) { p.serveLocked(index, nil) })
 		p.changed = true
+	}
+	// A standby that drops a copy for want of memory says so only in its report.
+	if f := &h.feed; f.backed && p.routes.shards[index].kept.term.compare(h.lineage.head()) < 0 && p.answered[f.to].After(f.backedAt) {
+		f.backed, p.changed = false, true
 	}
 }
 
@@ -117,8 +149,10 @@ func (p *pass) adopt(index int, route *route) {
 	}
 	// Reports are of different ages, so in a hand-off the giver's may have come
 	// and the taker's not. Ask everyone again first.
-	if p.heard.Before(h.orphaned) {
-		p.unsure = true
+	if p.heard.Before(h.orphaned) && p.now.Sub(h.orphaned) < patience {
+		if h.orphaned.After(p.doubt) {
+			p.doubt = h.orphaned
+		}
 		return
 	}
 	if !p.agreed {
@@ -126,25 +160,36 @@ func (p *pass) adopt(index int, route *route) {
 	}
 	p.withShardLocked(index, func(h *holding) {
 		if route.kept.state == copied {
-			p.promoteLocked(index)
+			p.unpackLocked(index, true)
 			p.promotions++
-		} else {
-			p.serveLocked(index, nil)
+			return
 		}
+		// An offer that got no answer, or a member that is missing, may have the same keys.
+		if h.state == dormant && (h.served || len(p.missingLocked()) > 0) {
+			p.addBaseLocked(h, p.imageLocked(h))
+		}
+		p.serveLocked(index, nil)
 	})
 	h.orphaned, p.changed = time.Time{}, true
 }
 
-// promoteLocked serves the shard that n.tx holds from this node's standby copy.
-func (n *Node) promoteLocked(index int) {
+// unpackLocked moves this node's standby copy into the shard that n.tx holds.
+// Unless it is to be served, the shard must be absent.
+func (n *Node) unpackLocked(index int, serve bool) {
 	h := &n.holdings[index]
 	keys := h.copy
-	n.keepLocked(&h.copy, nil)
-	if err := n.absorbLocked(index, &offer{keys: keys}); err != nil {
+	n.setCopyLocked(h, nil)
+	var err error
+	if serve {
+		err = n.absorbLocked(index, &offer{keys: keys})
+	} else {
+		h.state, h.lineage, err = dormant, keys.lineage, n.tx.Load(keys.pieces)
+	}
+	if err != nil {
 		n.config.Log.Error("bug: a standby copy cannot be read", "error", err)
 		return
 	}
-	n.setBaseLocked(h, keys) // its owner may only be cut off
+	n.addBaseLocked(h, keys) // its owner may only be cut off
 }
 
 func (p *pass) finish() {
@@ -155,11 +200,10 @@ func (p *pass) finish() {
 	for to, shards := range p.offers {
 		p.startOfferLocked(to, shards)
 	}
-	if p.view.awaitsAnswers.Store(p.unsure); p.unsure {
-		for _, peer := range *p.peers.Load() {
-			if peer.asked.Load().Before(p.now) {
-				peer.exchanges.Request()
-			}
+	p.view.awaitsAnswers.Store(!p.doubt.IsZero())
+	for name, peer := range *p.peers.Load() {
+		if p.answered[name].Before(p.doubt) {
+			peer.exchanges.Request()
 		}
 	}
 	if p.changed || len(p.offers) > 0 {

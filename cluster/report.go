@@ -40,6 +40,11 @@ type claim struct {
 
 func shortName(name string) uint32 { return uint32(xxhash.Sum64String(name)) | 1 }
 
+// holds reports whether the node has the shard in its keyspace, or may have.
+func (r *report) holds(shard int) bool {
+	return r == nil || slices.ContainsFunc(r.claims, func(c claim) bool { return c.shard == shard && c.state != copied })
+}
+
 func (r *report) encode() []byte {
 	var m wire.Message
 	m.Uint(r.version)
@@ -75,7 +80,7 @@ func (n *Node) publishLocked() {
 			r.claims = append(r.claims, claim{i, h.state, h.lineage.head(), h.feed.backedBy()})
 		}
 		if h.copy != nil {
-			r.claims = append(r.claims, claim{i, copied, h.copy.lineage.head(), 0})
+			r.claims = append(r.claims, claim{i, copied, h.copy.head(), 0})
 		}
 	}
 	if last.encoded == nil || r.phase != last.phase || r.view != last.view || !slices.Equal(r.claims, last.claims) {
@@ -97,8 +102,8 @@ type peer struct {
 
 	exchanges *rounds.Queue
 	report    atomic.Pointer[report]    // nil until it has been heard from
-	asked     atomic.Pointer[time.Time] // when the last finished exchange began
-	silent    atomic.Bool               // that exchange failed
+	asked     atomic.Pointer[time.Time] // when the last exchange that it answered began
+	silent    atomic.Bool               // the last exchange failed
 
 	feeds    *rounds.Queue
 	stalled  atomic.Bool  // its feed is failing
@@ -134,7 +139,8 @@ func (p *peer) repeat(queue *rounds.Queue, interval, retry time.Duration, job fu
 		case <-queue.Wanted():
 		}
 		if timer.Reset(interval); queue.Run(job) != nil {
-			timer.Reset(retry)
+			pause(p.ctx, retry) // a broken link fails at once, however often it is asked
+			queue.Request()
 		}
 	}
 }
@@ -145,12 +151,14 @@ func (n *Node) exchange(p *peer) error {
 	if err == nil {
 		err = n.hear(p, response)
 	}
-	p.silent.Store(err != nil)
+	if p.silent.Store(err != nil); err != nil {
+		return err
+	}
 	p.asked.Store(&began)
 	if n.view.awaitsAnswers.Load() {
 		n.poke()
 	}
-	return err
+	return nil
 }
 
 func (n *Node) answerReport(from string, request, response []byte) ([]byte, error) {

@@ -2,6 +2,7 @@ package cluster
 
 import (
 	"bytes"
+	"errors"
 	"time"
 
 	"github.com/sluice/sluice/cluster/link"
@@ -25,7 +26,8 @@ const (
 type feed struct {
 	to       string // a member's name, or ""
 	backed   bool   // it has acknowledged everything sent
-	held     int    // the bytes sent since the last image
+	backedAt time.Time
+	held     int // the bytes sent since the last image
 	serial   uint64
 	pausedTo time.Time
 }
@@ -141,7 +143,7 @@ func (n *Node) noteAnswers(blocks []sent, answers []byte) {
 			continue
 		}
 		if backed := answers[i] == kept; backed != h.feed.backed {
-			h.feed.backed = backed
+			h.feed.backed, h.feed.backedAt = backed, time.Now()
 			n.poke()
 		}
 		if answers[i] == noRoom {
@@ -151,43 +153,58 @@ func (n *Node) noteAnswers(blocks []sent, answers []byte) {
 }
 
 // takeChanges is the standby's side.
-func (n *Node) takeChanges(_ string, request, answers []byte) ([]byte, error) {
+func (n *Node) takeChanges(from string, request, answers []byte) ([]byte, error) {
 	now := n.config.Now()
 	n.mu.Lock()
 	defer n.mu.Unlock()
-	r := wire.Read(request)
+	if (*n.peers.Load())[from] == nil {
+		return nil, errStranger // its copies would be taken for a dead node's
+	}
+	r, news := wire.Read(request), false
 	for r.More() {
 		index, term, serial := r.Below(shard.Count), readTerm(&r), r.Uint()
 		if block := readBlock(&r, index, false); block != nil {
-			answers = append(answers, n.keepBlockLocked(&n.holdings[index], term, serial, shard.Arrived(block, now)))
+			h := &n.holdings[index]
+			before := h.copy.head()
+			answers = append(answers, n.keepBlockLocked(h, from, term, serial, shard.Arrived(block, now)))
+			news = news || h.copy.head() != before
 		}
+	}
+	if news {
+		n.publishLocked() // before the answer, since the owner checks one against the other
 	}
 	return answers, r.Err()
 }
 
-func (n *Node) keepBlockLocked(h *holding, t term, serial uint64, piece shard.Piece) byte {
-	old := h.copy
+var errStranger = errors.New("the caller is not known to be a member")
+
+func (n *Node) keepBlockLocked(h *holding, from string, t term, serial uint64, piece shard.Piece) byte {
+	next := h.copy
 	_, image, _ := piece.Block.Header()
-	sameTerm := old != nil && old.lineage.head() == t
-	switch {
-	case !image && (!sameTerm || old.serial+1 != serial):
-		return needImage
-	case sameTerm && serial <= old.serial, old != nil && old.lineage.head().epoch > t.epoch && old.lineage.includes(t):
-		return needImage // it was overtaken on the way
+	sameTerm := next != nil && next.head() == t
+	if !image && (!sameTerm || next.serial+1 != serial) || sameTerm && serial <= next.serial {
+		return needImage // a block was lost, or overtaken on the way
 	}
-	n.keepLocked(&h.copy, nil)
-	next := old
 	if image {
-		next = new(snapshot)
+		if h.copy != nil && !n.mayReplaceLocked(h.copy, piece.Block) {
+			return needImage
+		}
+		next = &snapshot{from: from}
 	}
+	n.setCopyLocked(h, nil)
 	piece.Block = bytes.Clone(piece.Block)
 	next.add(piece)
-	if next.serial = serial; !n.roomLocked(next.bytes) {
-		n.poke()
+	if next.serial = serial; !n.shedBasesLocked(next.bytes) {
 		return noRoom
 	}
-	if n.keepLocked(&h.copy, next); !sameTerm {
-		n.poke()
-	}
+	n.setCopyLocked(h, next)
 	return kept
+}
+
+// mayReplaceLocked protects the copy of a rival owner, which may be all that is
+// left of its keys, until that has handed them on.
+func (n *Node) mayReplaceLocked(old *snapshot, image shard.Block) bool {
+	index, _, _ := image.Header()
+	feeder := (*n.peers.Load())[old.from]
+	return decodeLineage(image.Origin()).includes(old.head()) || feeder != nil && !feeder.report.Load().holds(index)
 }

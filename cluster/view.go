@@ -84,12 +84,23 @@ func (n *Node) followMembersLocked() {
 	n.view.remembered = false
 }
 
+// missingLocked returns the members from before a restart that have not been heard from.
+func (n *Node) missingLocked() []string {
+	missing := slices.Clone(n.config.Known)
+	for _, p := range *n.peers.Load() {
+		if p.report.Load() != nil {
+			missing = slices.DeleteFunc(missing, func(id string) bool { return id == p.ID })
+		}
+	}
+	return missing
+}
+
 // advancePhaseLocked ends the wait at start-up.
 func (n *Node) advancePhaseLocked() {
 	if n.phase >= active {
 		return
 	}
-	missing, wait := slices.Clone(n.config.Known), time.Duration(0)
+	missing, wait := n.missingLocked(), time.Duration(0)
 	if n.phase == joining && n.config.Joining {
 		wait = joinWait
 	}
@@ -102,7 +113,7 @@ func (n *Node) advancePhaseLocked() {
 			n.phase = active
 			return
 		}
-		if missing = slices.DeleteFunc(missing, func(id string) bool { return id == p.ID }); r.phase == restoring && n.phase == joining {
+		if r.phase == restoring && n.phase == joining {
 			wait = restoreWait // it knows better who has yet to come
 		}
 	}
