@@ -117,7 +117,8 @@ func (g *Gossip) rotateKeys() error {
 	if err := g.keyring.UseKey(keys[0]); err != nil {
 		return err
 	}
-	for _, old := range slices.Clone(g.keyring.GetKeys()) {
+	// Last first, since removing any other shifts a slice that memberlist is reading.
+	for _, old := range slices.Backward(slices.Clone(g.keyring.GetKeys())) {
 		if !slices.ContainsFunc(keys, func(key []byte) bool { return bytes.Equal(key, old) }) {
 			if err := g.keyring.RemoveKey(old); err != nil {
 				return err

@@ -139,6 +139,8 @@ func (n *Network) dial(ctx context.Context, addr string) (conn net.Conn, in *buf
 	if conn, err = dialer.DialContext(ctx, "tcp", addr); err != nil {
 		return nil, nil, peer, err
 	}
+	plain := conn
+	defer context.AfterFunc(ctx, func() { _ = plain.Close() })()
 	if n.config.Certificate != nil {
 		conn = tls.Client(conn, &tls.Config{
 			// Nodes are known by address and not by name. The proofs authenticate the session.

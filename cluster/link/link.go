@@ -89,7 +89,7 @@ func (l *link) start(c *Call, kind Kind, request []byte) {
 		c.finish(l.broken)
 		return
 	}
-	l.lastID++
+	l.lastID = max(l.lastID+1, 1) // 0 is the ping's, even after the numbers wrap
 	c.link, c.id = l, l.lastID
 	l.pending[c.id] = c
 	l.out.put(frame{c.id, kind, request})

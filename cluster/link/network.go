@@ -171,6 +171,7 @@ func (n *Network) Serve(conn net.Conn) error {
 	close(jobs)
 	workers.Wait()
 	close(done)
+	_ = conn.SetWriteDeadline(time.Now().Add(silenceLimit)) // the peer may have stopped reading too
 	writing.Wait()
 	_, _ = conn.Write(out.buf) // the last answers, if the peer still listens
 	return nil
