@@ -87,3 +87,10 @@ func (h *scriptHost) check(call *command.Call) error {
 	p.Reply(call.Reply)
 	return nil
 }
+
+func (s *Server) policyInfo() []field {
+	if s.Policy == nil {
+		return nil
+	}
+	return []field{{"policy_hash", s.Policy.Current().Hash()}}
+}

@@ -71,6 +71,7 @@ func (s *Server) info(asked [][]byte) string {
 		{"Stats", s.statsInfo},
 		{"Replication", func() []field { return []field{{"role", "master"}, {"connected_slaves", "0"}} }},
 		{"Cluster", s.clusterInfo},
+		{"Policy", s.policyInfo},
 		{"Keyspace", s.keyspaceInfo},
 	} {
 		if wants(section.name) {

@@ -20,6 +20,7 @@ import (
 	"github.com/sluice/sluice/algo"
 	"github.com/sluice/sluice/cluster"
 	"github.com/sluice/sluice/policy"
+	"github.com/sluice/sluice/server/override"
 	"github.com/sluice/sluice/server/script"
 	"github.com/sluice/sluice/shard"
 	"github.com/sluice/sluice/shard/disk"
@@ -40,6 +41,8 @@ type Config struct {
 	Cluster *cluster.Cluster
 	// Policy is nil if there is none.
 	Policy *policy.File
+	// Overrides is nil if there is no policy.
+	Overrides *override.Set
 	// Passwords returns those that AUTH accepts. It is nil if none is needed.
 	Passwords func() []string
 	// TLS is nil for plain TCP.
@@ -55,6 +58,7 @@ type Server struct {
 	shares                 *shares // nil outside a cluster
 	fromPeers              counter // commands that other nodes forwarded here
 	buffers                budget
+	fleet                  fleet
 	guesses                guessGates
 	started                algo.Time
 	runID                  string
