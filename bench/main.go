@@ -15,9 +15,14 @@ import (
 	"github.com/sluice/sluice/bench/compare"
 )
 
-const usage = `usage: go run ./bench COMMAND [--help]
+type subcommand struct {
+	name, summary string
+	run           func(ctx context.Context, args []string) error
+}
 
-  compare   measure Sluice beside Redis and Valkey`
+var subcommands = []subcommand{
+	{"compare", "measure Sluice beside Redis and Valkey", compare.Run},
+}
 
 func main() {
 	if err := run(os.Args[1:]); err != nil && !errors.Is(err, pflag.ErrHelp) {
@@ -29,8 +34,12 @@ func main() {
 func run(args []string) error {
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	defer stop()
-	if len(args) > 0 && args[0] == "compare" {
-		return compare.Run(ctx, args[1:])
+	usage := "usage: go run ./bench COMMAND [--help]\n"
+	for _, c := range subcommands {
+		if len(args) > 0 && args[0] == c.name {
+			return c.run(ctx, args[1:])
+		}
+		usage += fmt.Sprintf("\n  %-9s %s", c.name, c.summary)
 	}
 	return errors.New(usage)
 }
