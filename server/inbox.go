@@ -5,6 +5,8 @@ const (
 	// larger one, up to readSize, or beyond for a single large request.
 	idleSize = 512
 	readSize = 64 << 10
+	// keptSize is the largest that waits for the next request, until shrink.
+	keptSize = 1 << 20
 )
 
 // inbox is a connection's bytes that have been read and not yet run.
@@ -24,7 +26,7 @@ func (in *inbox) space() []byte {
 	switch {
 	case size == 0:
 		in.resize(idleSize)
-	case size > readSize && unread < readSize:
+	case size > keptSize && unread < readSize:
 		in.resize(readSize)
 	case in.end == size && size < readSize:
 		in.resize(min(4*size, readSize))

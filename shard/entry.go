@@ -107,6 +107,9 @@ func (e *Entry) SetText(value []byte, deadline Deadline) {
 	} else if len(value) < maxValue {
 		buf := [maxValue]byte{byte(len(value))}
 		e.put(String, buf[:1+copy(buf[1:], value)], nil, deadline)
+	} else if old, ok := e.Object().(text); ok && len(old) == len(value) && !e.tx.undo.on {
+		copy(old, value)
+		e.SetDeadline(deadline)
 	} else {
 		e.SetObject(longString, text(bytes.Clone(value)), deadline)
 	}

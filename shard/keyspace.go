@@ -33,6 +33,7 @@ type Keyspace struct {
 	// roots are apart from the shards so that a prefetch, which takes no lock, reads
 	// memory that other cores seldom write.
 	roots     [Count]link
+	occupied  [Count / 64]atomic.Uint64 // the shards that have a root, for scanning few keys
 	seed      maphash.Seed
 	maxMemory int64
 	memory    memory

@@ -73,20 +73,31 @@ func (m *memory) give(block []byte, from *chunk) {
 	m.spare = append(m.spare, from)
 }
 
+// gaps returns the bytes of retired chunks that no block uses.
+func (m *memory) gaps() int64 {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	return int64(m.gapsLocked())
+}
+
+func (m *memory) gapsLocked() int {
+	if m.retired == 0 {
+		return 0
+	}
+	return m.retired*chunkSize - (int(m.used.Load()) - m.current.used)
+}
+
 // wasteful reports whether gaps take up more than 4% of the retired chunks.
 func (m *memory) wasteful() bool {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	if m.retired == 0 {
-		return false
-	}
-	total := m.retired * chunkSize
-	return total-(int(m.used.Load())-m.current.used) > total/25
+	return m.gapsLocked() > m.retired*chunkSize/25
 }
 
-// sparse reports whether a chunk has enough gaps to be worth emptying.
+// sparse reports whether a chunk has at least its share of the gaps, so that
+// emptying it frees much for what it copies.
 func (m *memory) sparse(c *chunk) bool {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	return c != m.current && c.used < chunkSize*15/16
+	return c != m.current && (chunkSize-c.used)*m.retired >= m.gapsLocked()
 }

@@ -1,6 +1,9 @@
 package shard
 
-import "math"
+import (
+	"math"
+	"math/bits"
+)
 
 // A cursor is a shard's index above a position in that shard's range of hashes.
 // Keys are visited in the order of their hashes, which no rebuild changes, so a
@@ -23,8 +26,8 @@ func (tx *Tx) Scan(db uint8, cursor uint64, count int, yield func(name []byte, k
 	}
 	for count = min(count, math.MaxInt32); cursor < end && count > 0; {
 		index := int(cursor >> positionBits)
-		if tx.ks.roots[index].Load() == nil {
-			cursor = uint64(index+1) << positionBits
+		if rest := tx.ks.occupied[index/64].Load() >> (index % 64); rest&1 == 0 {
+			cursor = uint64(index+min(bits.TrailingZeros64(rest), 64-index%64)) << positionBits
 			continue
 		}
 		tx.visit(index, func(s *shard) {

@@ -55,6 +55,19 @@ func (ks *Keyspace) Reclaim(now algo.Time) {
 	}
 }
 
+// keepWithinCap makes a writer close gaps in memory when they would take the
+// process past its cap: fast growth opens them faster than the sweeper works.
+// It only tries locks, so the writer may hold some.
+func (ks *Keyspace) keepWithinCap(now algo.Time) {
+	if ks.maxMemory == 0 || ks.UsedMemory()+ks.memory.gaps() <= ks.maxMemory+ks.maxMemory/8 || !ks.sweeper.mu.TryLock() {
+		return
+	}
+	defer ks.sweeper.mu.Unlock()
+	if ks.memory.wasteful() {
+		ks.sweepLocked(now)
+	}
+}
+
 func (ks *Keyspace) sweepLocked(now algo.Time) (behind bool) {
 	sw := &ks.sweeper
 	sw.last = now.Mono
@@ -99,7 +112,7 @@ func (pass *sweep) segment(s *shard, position uint64) uint64 {
 	case pass.shouldShrink(s, seg):
 		pass.freed += seg.end - seg.start()
 		if s.rebuild(at, 0, 0); at.Load() == nil {
-			prune(s.root)
+			s.prune()
 		}
 	case pass.compact && s.ks.memory.sparse(seg.chunk):
 		pass.freed += len(seg.mem)

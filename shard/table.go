@@ -46,12 +46,14 @@ func (s *shard) makeRoom(hash uint64, size int) *segment {
 		switch {
 		case seg == nil:
 			at.Store(s.newSegment(s.depthOf(hash), 1, size))
+			s.ks.occupied[s.index/64].Or(1 << (s.index % 64))
 		case seg.fits(size):
 			return seg
 		case seg.keyBytes > splitAt:
 			s.split(at)
 		default:
 			s.rebuild(at, 1, size)
+			s.ks.keepWithinCap(s.now)
 		}
 	}
 }
@@ -65,10 +67,10 @@ func (s *shard) depthOf(hash uint64) (depth uint8) {
 }
 
 // newSegment returns an empty segment with room for the records and then some.
-// The spare room is random, from a tenth to a third: shards fill at the same
+// The spare room is random, from a twelfth to a quarter: shards fill at the same
 // pace, and would otherwise all grow, and all be at their emptiest, together.
 func (s *shard) newSegment(depth uint8, records, bytes int) *segment {
-	percent := 110 + rand.IntN(24)
+	percent := 108 + rand.IntN(18)
 	records, bytes = records*percent/100+4, bytes*percent/100+128
 	seg := &segment{depth: depth, groups: uint32(records/groupLoad + 1), soonest: Never}
 	seg.room, seg.end = int(seg.groups)*groupLoad, seg.start()
@@ -162,6 +164,12 @@ func (s *shard) relocate(at *link) {
 }
 
 // prune removes the branches that no longer lead to a segment.
+func (s *shard) prune() {
+	if prune(s.root) {
+		s.ks.occupied[s.index/64].And(^(uint64(1) << (s.index % 64)))
+	}
+}
+
 func prune(at *link) (gone bool) {
 	if seg := at.Load(); seg != nil && seg.halves != nil {
 		if low, high := prune(&seg.halves[0]), prune(&seg.halves[1]); low && high {
@@ -210,5 +218,5 @@ func (s *shard) dropWhere(match func(record) bool) {
 			s.rebuild(at, 0, 0)
 		}
 	}
-	prune(s.root)
+	s.prune()
 }

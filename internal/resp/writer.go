@@ -79,7 +79,12 @@ func (w *Writer) Verbatim(text string) {
 
 func (w *Writer) Double(f float64) {
 	var digits [32]byte
-	if text := num.AppendDouble(digits[:0], f); !w.resp3 {
+	w.DoubleText(num.AppendDouble(digits[:0], f))
+}
+
+// DoubleText is Double for a number that is already text, with more digits than a float64 has.
+func (w *Writer) DoubleText(text []byte) {
+	if !w.resp3 {
 		w.Bulk(text)
 	} else if !w.Overflowed() {
 		w.buf = append(append(append(w.buf, ','), text...), "\r\n"...)

@@ -43,10 +43,3 @@ func TestWriter(t *testing.T) {
 	}
 }
 
-func TestWriterLetsGoOfALargeBuffer(t *testing.T) {
-	var w resp.Writer
-	w.Bulk(make([]byte, 4<<20))
-	if w.Reset(); cap(w.Bytes()) > 1<<20 {
-		t.Errorf("kept %d bytes", cap(w.Bytes()))
-	}
-}

@@ -1,6 +1,7 @@
 package command
 
 import (
+	"bytes"
 	"math"
 
 	"github.com/sluice/sluice/shard"
@@ -120,7 +121,8 @@ func (when *expireCondition) parse(args [][]byte) error {
 		case Is(arg, "LT"):
 			when.lt = true
 		default:
-			return Error("ERR Unsupported option " + string(arg[:min(len(arg), 128)]))
+			shown, _, _ := bytes.Cut(arg[:min(len(arg), 128)], []byte{0})
+			return Error("ERR Unsupported option " + string(shown))
 		}
 	}
 	switch {

@@ -4,6 +4,7 @@ import (
 	"math"
 
 	"github.com/sluice/sluice/internal/num"
+	"github.com/sluice/sluice/internal/resp"
 	"github.com/sluice/sluice/shard"
 )
 
@@ -193,6 +194,10 @@ func (c *Call) replyExtended(x num.Extended) {
 		c.Reply.Bulk(text)
 		return
 	}
-	f, _ := num.ParseBound(text) // the double that a client would make of it
+	if w, ok := c.Reply.(*resp.Writer); ok {
+		w.DoubleText(text)
+		return
+	}
+	f, _ := num.ParseBound(text) // a script has only doubles
 	c.Reply.Double(f)
 }
