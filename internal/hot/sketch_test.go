@@ -1,0 +1,114 @@
+package hot
+
+import (
+	"encoding/binary"
+	"math"
+	"math/rand/v2"
+	"strings"
+	"sync"
+	"testing"
+	"time"
+)
+
+const second = int64(time.Second)
+
+func TestBusyKeysStandOutFromAMillionColdOnes(t *testing.T) {
+	const callsPerSecond = 1_000_000
+	random, sketch := rand.New(rand.NewPCG(1, 2)), New()
+	var sampler Sampler
+	var now int64
+	for range 6 * callsPerSecond {
+		now += second / callsPerSecond
+		var key []byte
+		switch n := random.IntN(100); {
+		case n < 20:
+			key = []byte("first")
+		case n < 25:
+			key = []byte("second")
+		}
+		if !sampler.Due() {
+			continue
+		}
+		if key == nil {
+			key = binary.AppendUvarint(nil, random.Uint64N(1<<20))
+		}
+		sketch.Add(key, Period, now)
+	}
+	top := sketch.Top(10, now)
+	if len(top) < 2 || top[0].Name != "first" || top[1].Name != "second" {
+		t.Fatalf("top keys are %v", top)
+	}
+	for i, want := range []float64{200_000, 50_000} {
+		if math.Abs(top[i].Rate-want) > want/5 {
+			t.Errorf("%s has rate %.0f, want about %.0f", top[i].Name, top[i].Rate, want)
+		}
+	}
+	if len(top) > 2 && top[2].Rate > 500 {
+		t.Errorf("a cold key has rate %.0f", top[2].Rate)
+	}
+	if rate := sketch.Rate([]byte("first"), now+second); math.Abs(rate-top[0].Rate/math.E) > 100 {
+		t.Errorf("a second later the rate is %.0f, from %.0f", rate, top[0].Rate)
+	}
+	if top := sketch.Top(10, now+10*second); len(top) > 0 {
+		t.Errorf("ten seconds later the top keys are %v", top)
+	}
+}
+
+func TestSamplerDoesNotFollowARepeatingPipeline(t *testing.T) {
+	var sampler Sampler
+	var seen [Period]int
+	for i := range 1000 * Period * Period {
+		if sampler.Due() {
+			seen[i%Period]++
+		}
+	}
+	for place, n := range seen {
+		if n < 750 || n > 1250 {
+			t.Errorf("place %d was sampled %d times, want about 1000", place, n)
+		}
+	}
+}
+
+func TestLongKeysAreCutButToldApart(t *testing.T) {
+	sketch, start := New(), strings.Repeat("k", MaxName)
+	sketch.Add([]byte(start+"a"), 2000, 0)
+	sketch.Add([]byte(start+"b"), 1000, 0)
+	if top := sketch.Top(5, 0); len(top) != 2 || top[0] != (Key{start, true, 2000}) || top[1].Rate != 1000 {
+		t.Errorf("top keys are %v", top)
+	}
+}
+
+func TestConcurrentAddsAllCount(t *testing.T) {
+	sketch := New()
+	var group sync.WaitGroup
+	for range 4 {
+		group.Go(func() {
+			for range 1000 {
+				sketch.Add([]byte("k"), 1, 0)
+			}
+		})
+	}
+	group.Wait()
+	if rate := sketch.Rate([]byte("k"), 0); rate != 4000 {
+		t.Errorf("rate is %v", rate)
+	}
+}
+
+func TestAddDoesNotAllocate(t *testing.T) {
+	sketch, key := New(), make([]byte, 8)
+	if n := testing.AllocsPerRun(1000, func() { key[0]++; sketch.Add(key, Period, 0) }); n > 0 {
+		t.Errorf("%v allocations", n)
+	}
+}
+
+// BenchmarkColdKeys gives the cost for each call, sampled or not.
+func BenchmarkColdKeys(b *testing.B) {
+	sketch, key := New(), []byte("user:000000000000")
+	var sampler Sampler
+	for i := range b.N {
+		if sampler.Due() {
+			binary.LittleEndian.PutUint32(key[8:], uint32(i)%(1<<20))
+			sketch.Add(key, Period, int64(i)*200)
+		}
+	}
+}
