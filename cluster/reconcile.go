@@ -114,13 +114,14 @@ func (p *pass) tend(index int) {
 	target := p.view.target(index)
 	leaving := target != self && target != ""
 	// Two nodes that see different members could pass a shard back and forth for ever.
-	if leaving && p.agreed && (p.phase == draining || (*p.peers.Load())[target].report.Load().view == p.view.digest) {
+	if leaving && p.agreed && (p.phase == draining || p.seesAlike(target)) {
 		p.offer(index, target)
 	}
 	// A new standby means a new term. If the old one takes over, believing this
-	// node dead, the two copies will then be seen to have diverged.
+	// node dead, the two copies will then be seen to have diverged. One that works
+	// is not given up for a newcomer that may not know this node yet.
 	want, lost := p.view.standby(index, self), (*p.peers.Load())[h.feed.to] == nil
-	if want != h.feed.to && (lost || want != "" && !leaving) {
+	if want != h.feed.to && (lost || want != "" && !leaving && p.seesAlike(want)) {
 		p.withShardLocked(index, func(*holding) { p.serveLocked(index, nil) })
 		p.changed = true
 	}
@@ -128,6 +129,11 @@ func (p *pass) tend(index int) {
 	if f := &h.feed; f.backed && p.routes.shards[index].kept.term.compare(h.lineage.head()) < 0 && p.answered[f.to].After(f.backedAt) {
 		f.backed, p.changed = false, true
 	}
+}
+
+// seesAlike reports whether an eligible peer sees the same members as this node.
+func (p *pass) seesAlike(name string) bool {
+	return (*p.peers.Load())[name].report.Load().view == p.view.digest
 }
 
 func (p *pass) offer(index int, name string) {
