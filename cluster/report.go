@@ -115,10 +115,15 @@ type peer struct {
 	block   shard.Block
 }
 
-func (n *Node) addPeer(member Member) *peer {
+func newPeer(member Member) *peer {
 	p := &peer{Member: member, appeared: time.Now(), exchanges: rounds.New(), feeds: rounds.New()}
-	p.ctx, p.stop = context.WithCancel(n.ctx)
 	p.asked.Store(new(time.Time))
+	return p
+}
+
+func (n *Node) addPeer(member Member) *peer {
+	p := newPeer(member)
+	p.ctx, p.stop = context.WithCancel(n.ctx)
 	p.fed.Store(n.config.Now().Mono)
 	n.config.Transport.Connect(member.Peer)
 	p.exchanges.Request()

@@ -137,6 +137,50 @@ func TestCrashThenReturnWithOldFiles(t *testing.T) {
 	})
 }
 
+func TestCrashDuringHandOffs(t *testing.T) {
+	simulate(t, func(l *ledger) {
+		l.deleteDoomed()
+		time.Sleep(110 * ms)
+		joiner := l.start(l.newMachine())
+		for joiner.node.Status().Shards == 0 {
+			time.Sleep(ms)
+		}
+		time.Sleep(l.between(0, 20*ms))
+		victim, crashed := l.anyLive(), time.Now()
+		l.crash(victim, 100*ms)
+		time.Sleep(l.between(0, 4*time.Second))
+		l.start(victim.machine)
+		l.settle(4 * time.Second)
+		l.audit(1)
+		l.expectNoFailureSince(crashed.Add(2600 * ms))
+	})
+}
+
+// Faults that overlap may cost counts, but the cluster must still come to rest.
+func TestAnyMixOfFaultsSettles(t *testing.T) {
+	simulate(t, func(l *ledger) {
+		l.grow(2)
+		l.locked(func() { l.faults = 0.1 })
+		for range 8 {
+			switch m := l.shuffled()[0]; {
+			case !m.process.isUp():
+				l.start(m)
+			case l.intN(2) == 0 && len(l.live()) > 2:
+				m.process.kill()
+			default:
+				l.locked(func() {
+					m.side, l.cut = 1-m.side, func(from, to *machine) bool { return from.side != to.side }
+				})
+			}
+			time.Sleep(l.between(0, 2500*ms))
+		}
+		l.locked(func() { l.faults, l.cut = 0, nil })
+		l.stopTraffic()
+		time.Sleep(5500 * ms)
+		l.settle(time.Second)
+	})
+}
+
 func TestRestartQuickerThanDetection(t *testing.T) {
 	simulate(t, func(l *ledger) {
 		l.deleteDoomed()

@@ -345,6 +345,8 @@ func (w *world) unsettled() string {
 			switch {
 			case p == owner && (h.state != serving || away), p != owner && (h.state != absent || !away):
 				problem = "wrong state"
+			case len(routes.Members) != len(live):
+				problem = "wrong members"
 			case routes.Owner(s) < 0 || routes.Members[routes.Owner(s)] != owner.self:
 				problem = "wrong route"
 			case i == standby && h.copy.head() != owner.node.holdings[s].lineage.head(), i != standby && h.copy != nil:
