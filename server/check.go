@@ -16,7 +16,9 @@ func policyCommands() []*entry {
 	check := row("rl.check", -1, "[field]... [COST cost] [REFUND] [MS]",
 		"Checks a request, given as name=value fields, against the policy's rules.", checkUnderLocks)
 	check.Flags, check.plan = command.Write, planCheck
-	return inGroup("limiter", check.with(findsKeys))
+	return inGroup("limiter", check.with(findsKeys),
+		row("rl.policy", -1, "[hash]", "Gives the policy's hash, and its text unless that hash was given.", policyInForce),
+	)
 }
 
 // planCheck turns RL.CHECK's arguments into the limits that apply.
@@ -56,12 +58,16 @@ func (s *Server) planRequest(fields *policy.Request, cost int64, refund bool, p 
 	if err != nil {
 		return fmt.Errorf("ERR %w", err)
 	}
+	overridden := s.Overrides.Len() > 0
 	for i := range matches {
 		m := &matches[i]
 		step := p.Add(nil)
 		s.Keyspace.Locate(&step.Key, 0, p.Keep(m.Key))
 		if step.Rule, step.Limit, step.Cost = m.Rule, m.Rule.Limit, m.Cost; refund {
 			step.Cost = -m.Cost
+		}
+		if overridden {
+			step.Limit = s.Overrides.Limit(m.Rule, m.Key)
 		}
 	}
 	return nil
@@ -86,11 +92,4 @@ func (h *scriptHost) check(call *command.Call) error {
 	}
 	p.Reply(call.Reply)
 	return nil
-}
-
-func (s *Server) policyInfo() []field {
-	if s.Policy == nil {
-		return nil
-	}
-	return []field{{"policy_hash", s.Policy.Current().Hash()}}
 }
