@@ -14,7 +14,6 @@ import (
 	"log/slog"
 	"os"
 	"path/filepath"
-	"runtime"
 	"sync/atomic"
 	"time"
 
@@ -73,9 +72,10 @@ type Store struct {
 	compact    atomic.Bool
 	complained time.Time
 
-	rounds  *rounds.Queue
-	stop    chan struct{}
-	stopped chan struct{}
+	rounds    *rounds.Queue
+	gathering gathering
+	stop      chan struct{}
+	stopped   chan struct{}
 }
 
 // Open locks the directory, loads it into the empty keyspace, and starts saving.
@@ -100,6 +100,7 @@ func open(config Config, openFile func(string) (appender, error)) (*Store, error
 		config: config, lock: lock, writer: w,
 		rounds: rounds.New(), stop: make(chan struct{}), stopped: make(chan struct{}),
 	}
+	s.gathering.complete = make(chan struct{}, 1)
 	s.status.Store(new(Status))
 	_ = s.round() // a failing disk is reported and retried, as at any other time
 	go s.run()
@@ -117,8 +118,7 @@ func (s *Store) run() {
 		case <-ticker.C:
 			_ = s.round()
 		case <-s.rounds.Wanted():
-			runtime.Gosched() // lets the other connections that are ready join this commit
-			_ = s.round()
+			s.gathering.run(s.round)
 		}
 	}
 }
@@ -150,7 +150,11 @@ func (s *Store) report(before, now error) {
 
 // Sync returns once every change made before the call is on disk. Concurrent
 // callers share a round. It must not be called during or after Close.
-func (s *Store) Sync() error { return s.rounds.Request().Wait() }
+func (s *Store) Sync() error {
+	round := s.rounds.Request()
+	s.gathering.arrive()
+	return round.Wait()
+}
 
 // Refusal returns why writes must be refused, or nil.
 func (s *Store) Refusal() error {
