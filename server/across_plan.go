@@ -11,11 +11,11 @@ import (
 	"github.com/sluice/sluice/shard"
 )
 
-// groups returns the shards that a plan's steps are on.
+// groups returns the shards whose owners have steps of a plan to decide.
 func (x *executor) groups(p *plan.Plan) []int {
 	x.positions = x.positions[:0]
 	for i := range p.Steps {
-		if index := p.Steps[i].Key.Shard(); !slices.Contains(x.positions, index) {
+		if index := p.Steps[i].Key.Shard(); !p.Steps[i].Local && !slices.Contains(x.positions, index) {
 			x.positions = append(x.positions, index)
 		}
 	}

@@ -35,7 +35,7 @@ func (sh *shares) decide(p *plan.Plan, index int, mode plan.Mode, cause error) e
 	sh.plan.Reset()
 	for i := range p.Steps {
 		s := &p.Steps[i]
-		if s.Key.Shard() != index {
+		if !s.Travels(index) {
 			continue
 		}
 		if s.Rule == nil || s.Rule.FailClosed && !s.Rule.Shadow || mode == plan.Explain {

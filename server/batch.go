@@ -4,6 +4,7 @@ import (
 	"errors"
 	"slices"
 
+	"github.com/sluice/sluice/internal/hot"
 	"github.com/sluice/sluice/internal/resp"
 	"github.com/sluice/sluice/internal/wire"
 	"github.com/sluice/sluice/policy"
@@ -35,6 +36,7 @@ type executor struct {
 	plans    [batchSize]plan.Plan
 	fields   policy.Request
 	full     bool // memory was full when the batch began
+	sampler  hot.Sampler
 
 	positions []int
 	allKeys   []shard.Key // of the running command, if it has several
@@ -43,6 +45,7 @@ type executor struct {
 
 	// For a cluster: sending commands to their owners, and being the owner.
 	courier     courier
+	holding     holding
 	message     wire.Message
 	unreachable shard.Shards
 	peer        conn
@@ -161,8 +164,12 @@ func (x *executor) route(args [][]byte, frame []byte) {
 func (x *executor) runBatch() {
 	c := x.conn
 	for i := 0; i < len(x.requests) && !c.closing; {
+		start := x.out.Len()
 		switch err := x.execute(&x.requests[i]); {
 		case err == nil:
+			if x.sampler.Due() {
+				x.sample(&x.requests[i], start)
+			}
 			i++
 		case errors.Is(err, errElsewhere):
 			i += x.forward(x.requests[i:])

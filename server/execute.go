@@ -61,10 +61,15 @@ func (x *executor) executePlan(r *request) error {
 	if r.planErr != nil {
 		return r.planErr
 	}
-	if steps := r.plan.Steps; len(steps) > 0 && steps[0].Rule == nil && steps[0].Key.DB != x.call.DB {
-		_ = x.locateSteps(r.plan) // a SELECT came first; the lengths have been checked
-	}
+	x.followSelect(r.plan)
 	return x.replyToPlan(r.plan, x.decideHere(r.plan, plan.Charge))
+}
+
+// followSelect moves a plan's keys to the database that a SELECT earlier in its batch chose.
+func (x *executor) followSelect(p *plan.Plan) {
+	if steps := p.Steps; len(steps) > 0 && steps[0].Rule == nil && steps[0].Key.DB != x.call.DB {
+		_ = x.locateSteps(p) // the lengths have been checked
+	}
 }
 
 func (x *executor) locateSteps(p *plan.Plan) error {

@@ -18,40 +18,64 @@ const errCrossSlot command.Error = "CROSSSLOT Keys in request don't hash to the 
 // forward runs the first of the requests, which this node could not, and as many
 // of those after it as can travel in the same parcels. It returns how many.
 func (x *executor) forward(requests []request) (done int) {
-	c := &x.courier
+	c, plans := &x.courier, x.plans[len(x.requests)-len(requests):]
 	c.reset()
-	for ; done < len(requests); done++ {
-		if !x.addErrand(&requests[done]) {
-			break
-		}
-	}
-	if done == 0 {
-		x.fail(x.spread(&requests[0]))
-		return 1
+	x.holding.begin(x.server)
+	for done < len(requests) && x.addErrand(&requests[done], &plans[done]) {
+		done++
 	}
 	c.deliver()
+	x.holding.end(x.server)
 	for i := range requests[:done] {
-		if r, e := &requests[i], &c.errands[i]; r.plan != nil {
-			x.fail(x.replyToPlan(r.plan, x.takeOutcomes(r.plan, e, plan.Charge)))
-		} else if x.fail(e.err); e.err == nil {
+		r, e, start := &requests[i], &c.errands[i], x.out.Len()
+		switch {
+		case r.plan != nil && e.frame == nil:
+			x.fail(x.conclude(r.plan, nil))
+		case r.plan != nil:
+			x.fail(x.conclude(r.plan, x.takeOutcomes(r.plan, e, plan.Charge)))
+		case e.err != nil:
+			x.fail(e.err)
+		default:
 			x.out.Raw(e.reply)
 		}
+		if x.sampler.Due() {
+			x.sample(r, start)
+		}
+	}
+	// A plan that needs several owners may already hold leased units, so it runs now.
+	if done == 0 || done < len(requests) && requests[done].hasPlan() {
+		start := x.out.Len()
+		if x.fail(x.spread(&requests[done])); x.sampler.Due() {
+			x.sample(&requests[done], start)
+		}
+		done++
 	}
 	return done
 }
 
-// addErrand reports false unless the request needs exactly one shard.
-func (x *executor) addErrand(r *request) bool {
+func (r *request) hasPlan() bool { return r.plan != nil && r.planErr == nil }
+
+// addErrand reports false if the request needs more than one shard, or runs on
+// this node alone. It may give the request the spare plan.
+func (x *executor) addErrand(r *request, spare *plan.Plan) bool {
 	c, cmd := &x.courier, r.command
 	switch {
-	case r.refusal != nil || cmd.traits&neverQueued != 0:
+	case r.refusal != nil || r.planErr != nil || cmd.traits&(neverQueued|clusterWide) != 0:
 		return false
 	case r.plan != nil:
-		if r.planErr != nil || len(x.groups(r.plan)) != 1 {
-			return false
+		x.followSelect(r.plan)
+		x.consult(r.plan)
+	default:
+		x.planIfHot(r, spare)
+	}
+	if r.plan != nil {
+		groups := x.groups(r.plan)
+		if len(groups) == 0 {
+			c.errands = append(c.errands, errand{reply: []byte{}}) // decided here
+		} else if len(groups) == 1 {
+			x.addSteps(r.plan, plan.Charge, groups[0])
 		}
-		x.addSteps(r.plan, plan.Charge, r.plan.Steps[0].Key.Shard())
-		return true
+		return len(groups) <= 1
 	}
 	keys := r.keys
 	if !cmd.oneKey || keys == nil {
@@ -81,7 +105,9 @@ func inOneSlot(keys []shard.Key) bool {
 // spread runs a request that needs several shards.
 func (x *executor) spread(r *request) error {
 	if r.plan != nil {
-		return x.replyToPlan(r.plan, x.decideAcross(r.plan))
+		err := x.decideAcross(r.plan)
+		x.holding.end(x.server)
+		return x.conclude(r.plan, err)
 	}
 	x.call.Args = r.args
 	if err := x.locateAll(r.command); err != nil {

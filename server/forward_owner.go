@@ -23,6 +23,8 @@ func peerCommands() []*entry {
 	digest.Keys = command.FirstKey
 	return []*entry{
 		row("@steps", 2, "", "", runSteps),
+		row("@lease", 3, "", "", leaseForPeer),
+		row("@hotkeys", 1, "", "", sendHotKeys),
 		row("@exec", 2, "", "", runTransaction),
 		row("@shard", -3, "", "", runOnShard),
 		row("@script", 2, "", "", scriptBody),

@@ -72,6 +72,7 @@ func (s *Server) info(asked [][]byte) string {
 		{"Replication", func() []field { return []field{{"role", "master"}, {"connected_slaves", "0"}} }},
 		{"Cluster", s.clusterInfo},
 		{"Policy", s.policyInfo},
+		{"Hotkeys", s.hotInfo},
 		{"Keyspace", s.keyspaceInfo},
 	} {
 		if wants(section.name) {

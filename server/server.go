@@ -3,7 +3,8 @@
 // to execute.go, which locks and calls a handler from package command.
 //
 // In a cluster, forward*.go takes a command to its key's owner, and across*.go
-// runs those that need several owners.
+// runs those that need several owners. hot*.go finds the busiest keys, and
+// decides most of their calls without their owner.
 //
 // It imports its sub-packages, cluster, policy and everything below them.
 package server
@@ -57,6 +58,7 @@ type Server struct {
 	executors              sync.Pool
 	shares                 *shares // nil outside a cluster
 	fromPeers              counter // commands that other nodes forwarded here
+	hot                    *hotKeys
 	buffers                budget
 	fleet                  fleet
 	guesses                guessGates
@@ -83,6 +85,7 @@ func New(config Config) *Server {
 		runID:        newRunID(),
 		conns:        map[int64]*conn{},
 	}
+	s.hot = newHotKeys(s)
 	s.executors.New = func() any { return newExecutor(s) }
 	if s.Cluster != nil {
 		s.shares = newShares(s)
@@ -98,6 +101,7 @@ func (s *Server) Serve(ctx context.Context, listener net.Listener) {
 	ctx, cancel := context.WithCancel(ctx)
 	context.AfterFunc(ctx, func() { _ = listener.Close() })
 	s.handlers.Go(func() { s.keepHouse(ctx) })
+	s.handlers.Go(func() { s.tendLeases(ctx) })
 	for {
 		socket, err := listener.Accept()
 		if errors.Is(err, net.ErrClosed) {

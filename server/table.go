@@ -46,7 +46,7 @@ type table struct {
 
 func clientFacingCommands() []*entry {
 	all := slices.Concat(connectionCommands(), clientCommands(), transactionCommands(), scriptCommands(),
-		pubsubCommands(), policyCommands(), fleetCommands(), adminCommands(), topologyCommands(), introspectionCommands())
+		pubsubCommands(), policyCommands(), hotCommands(), fleetCommands(), adminCommands(), topologyCommands(), introspectionCommands())
 	for _, spec := range command.All() {
 		e := &entry{Spec: spec, oneKey: spec.Keys == command.FirstKey && spec.FindKeys == nil}
 		if e.across, e.traits = acrossOwners(spec.Name); spec.Plan != nil {

@@ -144,6 +144,9 @@ func (e *Entry) Delete() bool {
 	}
 	e.remember()
 	e.tx.undo.keysAdded--
+	if e.shard.ledgers != nil {
+		e.dropLedger()
+	}
 	e.releaseObject()
 	e.shard.drop(e.seg, e.rec)
 	e.kind = None

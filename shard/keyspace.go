@@ -105,6 +105,7 @@ type shard struct {
 	tracking readers // who is told of each change; the others get an image next
 	away     bool    // another node serves it, or will
 	round    uint32  // the last round that collected this shard for the disk
+	ledgers  ledgers
 	pending  [readerCount]int
 
 	ks      *Keyspace
@@ -114,7 +115,7 @@ type shard struct {
 	origin  []byte // the cluster's note of where these keys came from, saved with them
 	held    []byte // a block cut early by a transaction, until its round comes for it
 
-	_ [24]byte
+	_ [16]byte
 }
 
 // advance moves the shard's time forward to now.

@@ -19,6 +19,9 @@ func (e *Entry) Peek(limit *algo.Limit, cost int64, d *algo.Decision) error {
 }
 
 func (e *Entry) decide(limit *algo.Limit, cost int64, d *algo.Decision, commit bool) error {
+	if e.shard.ledgers != nil {
+		e.occupy()
+	}
 	if limit.Kind == algo.SlidingLog {
 		return e.decideLog(limit, cost, d, commit)
 	}

@@ -203,6 +203,7 @@ func (s *shard) dropAll() { s.dropWhere(func(record) bool { return true }) }
 
 // dropWhere drops the keys that match, and owes every reader an image.
 func (s *shard) dropWhere(match func(record) bool) {
+	s.ledgers = nil
 	for seg, at := range s.segments() {
 		keys := seg.keys
 		for _, r := range seg.records() {

@@ -18,7 +18,7 @@ func (p *Plan) Encode(m *wire.Message, mode Mode, index int) {
 	m.Uint(uint64(mode))
 	for i := range p.Steps {
 		s := &p.Steps[i]
-		if s.Key.Shard() != index {
+		if !s.Travels(index) {
 			continue
 		}
 		m.Bytes(s.Key.Name)
@@ -94,7 +94,7 @@ func (p *Plan) EncodeOutcomes(m *wire.Message) {
 func (p *Plan) DecodeOutcomes(data []byte, index int) error {
 	r := wire.Read(data)
 	for i := range p.Steps {
-		if s := &p.Steps[i]; s.Key.Shard() == index {
+		if s := &p.Steps[i]; s.Travels(index) {
 			d := &s.Decision
 			d.Limited, s.Banned, d.Limit, d.Remaining = r.Bool(), r.Bool(), r.Int(), r.Int()
 			d.RetryAfter, d.ResetAfter, s.ChargedAt = time.Duration(r.Int()), time.Duration(r.Int()), r.Int()

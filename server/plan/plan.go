@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/sluice/sluice/algo"
+	"github.com/sluice/sluice/internal/lease"
 	"github.com/sluice/sluice/internal/resp"
 	"github.com/sluice/sluice/policy"
 	"github.com/sluice/sluice/shard"
@@ -29,14 +30,23 @@ type Step struct {
 	Decision  algo.Decision
 	Banned    bool
 	ChargedAt int64 // the wall time of the charge, or 0 if none was made
+
+	// Local steps have been decided from a lease or a cached denial, and go to no owner.
+	Local  bool
+	Ticket lease.Ticket
 }
 
-func (s *Step) isShadow() bool { return s.Rule != nil && s.Rule.Shadow }
+// IsShadow reports whether the step counts but never denies.
+func (s *Step) IsShadow() bool { return s.Rule != nil && s.Rule.Shadow }
+
+// Travels reports whether the step is for the owner of a shard to decide.
+func (s *Step) Travels(index int) bool { return !s.Local && s.Key.Shard() == index }
 
 // Plan is the limits of one request. Reuse it, and it stops allocating.
 type Plan struct {
 	Steps []Step
 	InMs  bool // the reply's times are in milliseconds
+	Bare  bool // the reply is a single limiter's: five integers and no name
 
 	names  []byte // of the keys that Keep has copied
 	side   shard.Key
@@ -47,13 +57,13 @@ type Plan struct {
 }
 
 // Reset empties the plan.
-func (p *Plan) Reset() { p.Steps, p.InMs, p.names = p.Steps[:0], false, p.names[:0] }
+func (p *Plan) Reset() { p.Steps, p.InMs, p.Bare, p.names = p.Steps[:0], false, false, p.names[:0] }
 
 // Add appends a step on the named key, which has yet to be located.
 func (p *Plan) Add(name []byte) *Step {
 	p.Steps = slices.Grow(p.Steps, 1)[:len(p.Steps)+1]
 	s := &p.Steps[len(p.Steps)-1]
-	s.Key.Name, s.Rule, s.Banned, s.ChargedAt = name, nil, false, 0
+	s.Key.Name, s.Rule, s.Banned, s.ChargedAt, s.Local = name, nil, false, 0, false
 	return s
 }
 
@@ -124,7 +134,7 @@ func (p *Plan) commit(tx *shard.Tx, s *Step, denied bool) error {
 	if denied || s.Decision.Limited {
 		cost = 0 // new parameters apply all the same
 	}
-	if s.isShadow() && !e.Exists() && tx.Keyspace().Full() {
+	if s.IsShadow() && !e.Exists() && tx.Keyspace().Full() {
 		return nil // a shadow rule must not be the cause of an error
 	}
 	var d algo.Decision
@@ -152,7 +162,7 @@ func (p *Plan) giveBack(tx *shard.Tx) (err error) {
 // Denied reports whether any step that is enforced was denied.
 func (p *Plan) Denied() bool {
 	for i := range p.Steps {
-		if s := &p.Steps[i]; s.Decision.Limited && !s.isShadow() {
+		if s := &p.Steps[i]; s.Decision.Limited && !s.IsShadow() {
 			return true
 		}
 	}
@@ -164,7 +174,7 @@ func (p *Plan) Denied() bool {
 // with the least remaining.
 func (p *Plan) Governor() (governor *Step) {
 	for i := range p.Steps {
-		if s := &p.Steps[i]; !s.isShadow() && (governor == nil || s.Decision.Tighter(&governor.Decision)) {
+		if s := &p.Steps[i]; !s.IsShadow() && (governor == nil || s.Decision.Tighter(&governor.Decision)) {
 			governor = s
 		}
 	}
@@ -173,7 +183,11 @@ func (p *Plan) Governor() (governor *Step) {
 
 // Reply writes the governor's five integers, and its rule's name or else its key.
 func (p *Plan) Reply(reply resp.Reply) {
-	reply.Array(6)
+	if p.Bare {
+		reply.Array(5)
+	} else {
+		reply.Array(6)
+	}
 	s := p.Governor()
 	if s == nil {
 		p.fields = [5]int64{0, -1, -1, -1, 0}
@@ -188,7 +202,7 @@ func (p *Plan) Reply(reply resp.Reply) {
 	s.Decision.PutFields(&p.fields, unit)
 	if reply.Ints(p.fields[:]); s.Rule != nil {
 		reply.BulkString(s.Rule.Name)
-	} else {
+	} else if !p.Bare {
 		reply.Bulk(s.Key.Name)
 	}
 }
