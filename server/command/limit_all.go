@@ -50,6 +50,22 @@ func checkAll(c *Call) error {
 	return nil
 }
 
+// PlanLimits reads a limiter command or RL.ALL into p, without running it. It
+// reports false for any other command.
+func PlanLimits(args [][]byte, p *plan.Plan) (isLimiter bool, err error) {
+	kind := limiterNamed(args[0])
+	switch {
+	case kind == 0 && !Is(args[0], "RL.ALL"):
+		return false, nil
+	case kind == 0:
+		return true, planAll(args, p)
+	case len(args) < 2:
+		return true, ErrArity(limiters[kind].name)
+	}
+	p.Reset()
+	return true, planCheck(kind, args[1], args[2:], p)
+}
+
 func planAll(args [][]byte, p *plan.Plan) error {
 	p.Reset()
 	for start, end := range clauses(args) {
@@ -79,6 +95,10 @@ func planClause(clause [][]byte, p *plan.Plan) error {
 			return fmt.Errorf("ERR key %s is listed twice", Quote(key))
 		}
 	}
+	return planCheck(kind, key, args, p)
+}
+
+func planCheck(kind algo.Kind, key []byte, args [][]byte, p *plan.Plan) error {
 	var check check
 	if err := check.parse(kind, args); err != nil {
 		return err
