@@ -64,7 +64,10 @@ func (c *condition) holds(r *Request) bool {
 		i, found := slices.BinarySearchFunc(c.ranges, r.ip, func(p netip.Prefix, ip netip.Addr) int { return p.Addr().Compare(ip) })
 		return found || i > 0 && c.ranges[i-1].Contains(r.ip)
 	}
-	value := r.values[c.field]
+	return c.admits(r.values[c.field])
+}
+
+func (c *condition) admits(value string) bool {
 	if len(c.values) <= 8 {
 		if slices.Contains(c.values, value) {
 			return true

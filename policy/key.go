@@ -127,3 +127,19 @@ func RuleOfKey(key []byte) (name string, ok bool) {
 	}
 	return name, true
 }
+
+// Makes reports whether key has the form of one of the rule's counters.
+func (r *Rule) Makes(key string) bool {
+	if len(r.key.gaps) == 0 {
+		return key == r.key.shared+"}"
+	}
+	for _, gap := range r.key.gaps {
+		rest, ok := strings.CutPrefix(key, gap.before)
+		end := strings.IndexByte(rest, '}')
+		if !ok || end < 0 {
+			return false
+		}
+		key = rest[end:]
+	}
+	return key == "}"
+}

@@ -10,7 +10,10 @@ import (
 	"github.com/sluice/sluice/server/plan"
 )
 
-const errNoPolicy command.Error = "ERR no policy is loaded; start the server with --policy FILE"
+const (
+	errNoPolicy command.Error = "ERR no policy is loaded; start the server with --policy FILE"
+	errCost     command.Error = "ERR COST takes a whole number that is not negative"
+)
 
 func policyCommands() []*entry {
 	check := row("rl.check", -1, "[field]... [COST cost] [REFUND] [MS]",
@@ -18,6 +21,10 @@ func policyCommands() []*entry {
 	check.Flags, check.plan = command.Write, planCheck
 	return inGroup("limiter", check.with(findsKeys),
 		row("rl.policy", -1, "[hash]", "Gives the policy's hash, and its text unless that hash was given.", policyInForce),
+		row("rl.explain", -1, "[field]... [RULE name] [COST cost] [MS]",
+			"Shows the rules that match a request and their usage, and charges nothing.", explainRequest).with(notInMulti),
+		row("rl.reset", -1, "[field]... [RULE name]", "Clears a request's counters, strikes and bans.", resetRequest).with(notInMulti),
+		overrideCommand(),
 	)
 }
 
@@ -28,19 +35,19 @@ func planCheck(x *executor, args [][]byte, p *plan.Plan) error {
 	x.fields.Reset()
 	for i := 1; i < len(args); i++ {
 		switch arg := args[i]; {
-		case bytes.IndexByte(arg, '=') >= 0:
+		case isPair(arg):
 			x.fields.AddPair(arg)
 		case command.Is(arg, "MS"):
 			p.InMs = true
 		case command.Is(arg, "REFUND"):
 			refund = true
 		case command.Is(arg, "COST"):
-			ok := i+1 < len(args)
-			if i++; ok {
-				cost, ok = num.ParseInt(args[i])
+			var err error
+			if i++; i == len(args) {
+				return errCost
 			}
-			if !ok || cost < 0 {
-				return command.Error("ERR COST takes a whole number that is not negative")
+			if cost, err = parseCost(args[i]); err != nil {
+				return err
 			}
 		default:
 			return fmt.Errorf("ERR %s is neither name=value nor COST, REFUND or MS", command.Quote(arg))
@@ -49,7 +56,17 @@ func planCheck(x *executor, args [][]byte, p *plan.Plan) error {
 	return x.server.planRequest(&x.fields, cost, refund, p)
 }
 
-// planRequest adds a step for each rule that matches. Their keys are in database 0.
+func isPair(arg []byte) bool { return bytes.IndexByte(arg, '=') >= 0 }
+
+func parseCost(arg []byte) (int64, error) {
+	cost, ok := num.ParseInt(arg)
+	if !ok || cost < 0 {
+		return 0, errCost
+	}
+	return cost, nil
+}
+
+// planRequest adds a step for each rule that matches.
 func (s *Server) planRequest(fields *policy.Request, cost int64, refund bool, p *plan.Plan) error {
 	if s.Policy == nil {
 		return errNoPolicy
@@ -58,6 +75,12 @@ func (s *Server) planRequest(fields *policy.Request, cost int64, refund bool, p 
 	if err != nil {
 		return fmt.Errorf("ERR %w", err)
 	}
+	s.addMatches(matches, refund, p)
+	return nil
+}
+
+// addMatches gives each counter the limit in force. Their keys are in database 0.
+func (s *Server) addMatches(matches []policy.Match, refund bool, p *plan.Plan) {
 	overridden := s.Overrides.Len() > 0
 	for i := range matches {
 		m := &matches[i]
@@ -70,7 +93,6 @@ func (s *Server) planRequest(fields *policy.Request, cost int64, refund bool, p 
 			step.Limit = s.Overrides.Limit(m.Rule, m.Key)
 		}
 	}
-	return nil
 }
 
 // checkUnderLocks is RL.CHECK inside MULTI. Its keys are not known in advance,

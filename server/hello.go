@@ -1,6 +1,7 @@
 package server
 
 import (
+	"context"
 	"crypto/sha256"
 	"crypto/subtle"
 	"hash/maphash"
@@ -126,22 +127,42 @@ func (g *guessGates) of(addr net.Addr) *sync.Mutex {
 	return &g[maphash.Bytes(gateSeed, ip)%uint64(len(g))]
 }
 
-func (x *executor) authenticate(user, password []byte) error {
-	const errWrong command.Error = "WRONGPASS invalid username-password pair or user is disabled."
-	c, s := x.conn, x.server
-	gate := s.guesses.of(c.socket.RemoteAddr())
+// admits checks a user and a password, on the turn of the address that they came
+// from. It checks nothing if by then the caller has given up.
+func (s *Server) admits(from net.Addr, user, password []byte, gaveUp func() bool) bool {
+	gate := s.guesses.of(from)
 	gate.Lock()
 	defer gate.Unlock()
-	if c.stopped.Load() || c.stranger && time.Now().After(c.deadline) {
-		c.closing = true
-		return command.Error("ERR timed out behind wrong passwords from this address")
+	if gaveUp() {
+		return false
 	}
 	if string(user) != "default" || s.Passwords != nil && !matchesAny(password, s.Passwords()) {
 		time.Sleep(guessDelay)
-		return errWrong
+		return false
 	}
-	c.setStranger(false)
-	return nil
+	return true
+}
+
+// Admits is AUTH for a caller that does not speak the Redis protocol.
+func (s *Server) Admits(ctx context.Context, from net.Addr, user, password string) bool {
+	return s.admits(from, []byte(user), []byte(password), func() bool { return ctx.Err() != nil })
+}
+
+func (x *executor) authenticate(user, password []byte) error {
+	const errWrong command.Error = "WRONGPASS invalid username-password pair or user is disabled."
+	c := x.conn
+	timedOut := func() bool {
+		c.closing = c.stopped.Load() || c.stranger && time.Now().After(c.deadline)
+		return c.closing
+	}
+	switch {
+	case x.server.admits(c.socket.RemoteAddr(), user, password, timedOut):
+		c.setStranger(false)
+		return nil
+	case c.closing:
+		return command.Error("ERR timed out behind wrong passwords from this address")
+	}
+	return errWrong
 }
 
 // matchesAny compares digests, so that its time tells nothing, not even a length.

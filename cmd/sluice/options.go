@@ -17,6 +17,7 @@ Usage:
   sluice [flags]                      serve
   sluice copy FROM TO [--match GLOB]  copy live counters from or to Redis
   sluice policy check|explain FILE    validate a policy file, or try a request on it
+  sluice override set|list|remove     give one key another limit, at once
 
 Try it:
   sluice &
@@ -30,6 +31,7 @@ Each flag can also be set in the environment: --password-file is SLUICE_PASSWORD
 type options struct {
 	bind       string
 	port       uint16
+	http       string
 	maxClients int
 	dir        string
 	persist    string
@@ -57,6 +59,7 @@ func parseOptions(args []string, getenv func(string) string) (*options, error) {
 	flags.Usage = func() { fmt.Printf(usage, flags.FlagUsages()) }
 	flags.StringVar(&o.bind, "bind", "127.0.0.1", "`address` to listen on")
 	flags.Uint16Var(&o.port, "port", defaultPort, "`port` to listen on")
+	flags.StringVar(&o.http, "http", "", "`host:port` for health and HTTP checks, or off (default loopback, --port + 3000)")
 	flags.StringVar(&o.dir, "dir", "sluice-data", "`directory` where counts are kept")
 	flags.StringVar(&o.persist, "persist", "everysec", "`when` counts are saved: off, everysec or always")
 	maxMemory := flags.String("maxmemory", "", "`size` at which new keys are refused, such as 512mb; 0 for none (default half of the memory)")

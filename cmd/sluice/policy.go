@@ -67,12 +67,17 @@ func locateProblems(path string, problems policy.Problems) error {
 	return errors.New(strings.Join(lines, "\n"))
 }
 
-func explainPolicy(p *policy.Policy, fields []string, cost int64) (string, error) {
-	var request policy.Request
-	for _, field := range fields {
-		request.AddPair([]byte(field))
+func requestOf(pairs []string) *policy.Request {
+	request := new(policy.Request)
+	for _, pair := range pairs {
+		request.AddPair([]byte(pair))
 	}
-	matches, err := p.Match(&request, cost)
+	return request
+}
+
+func explainPolicy(p *policy.Policy, fields []string, cost int64) (string, error) {
+	request := requestOf(fields)
+	matches, err := p.Match(request, cost)
 	if err != nil {
 		return "", err
 	}

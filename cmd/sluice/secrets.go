@@ -12,9 +12,10 @@ import (
 	"github.com/sluice/sluice/server"
 )
 
+const maxPasswords = 64
+
 // passwords returns nil if clients need none.
 func (o *options) passwords(log *slog.Logger) (func() []string, error) {
-	const maxPasswords = 64
 	return secretSource(log, "password", o.password, o.passwordFile, maxPasswords)
 }
 

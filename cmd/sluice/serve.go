@@ -16,6 +16,7 @@ import (
 	"github.com/sluice/sluice/internal/clock"
 	"github.com/sluice/sluice/policy"
 	"github.com/sluice/sluice/server"
+	"github.com/sluice/sluice/server/override"
 	"github.com/sluice/sluice/shard"
 	"github.com/sluice/sluice/shard/disk"
 )
@@ -47,6 +48,15 @@ func serve(ctx context.Context, o *options) (err error) {
 	defer func() { _ = listener.Close() }() // Serve has, unless starting failed
 	address := listener.Addr().(*net.TCPAddr)
 
+	site, url, err := o.startHTTP(address, &config)
+	if err != nil {
+		return err
+	}
+	if site != nil {
+		defer site.Close()
+		context.AfterFunc(ctx, site.Drain)
+	}
+
 	if config.Disk, err = o.openDisk(config); err != nil {
 		return err
 	}
@@ -60,6 +70,9 @@ func serve(ctx context.Context, o *options) (err error) {
 	if config.Policy, err = o.openPolicy(ctx, log); err != nil {
 		return err
 	}
+	if config.Overrides, err = o.openOverrides(&config); err != nil {
+		return err
+	}
 	if config.Cluster, err = o.joinCluster(plain(address), &config); err != nil {
 		return err
 	}
@@ -67,10 +80,18 @@ func serve(ctx context.Context, o *options) (err error) {
 		defer node.Close()
 		ctx = after(ctx, node.Leave) // it goes on answering while it hands its shards over
 	}
+	if config.Overrides != nil {
+		defer config.Overrides.Keep(config.Cluster)()
+	}
+	s := server.New(config)
+	if site != nil {
+		site.Attach(s)
+		defer site.Close() // its last checks need the cluster and the disk
+	}
 
-	log.Info("Sluice is ready", "version", config.Version, "address", address, "keys", keyCount(config.Keyspace),
+	log.Info("Sluice is ready", "version", config.Version, "address", address, "http", url, "keys", keyCount(config.Keyspace),
 		"persist", o.persist, "maxmemory", o.maxMemory, "try", example(address, config))
-	server.New(config).Serve(ctx, listener)
+	s.Serve(ctx, listener)
 	log.Info("Sluice is stopping")
 	return nil
 }
@@ -113,19 +134,35 @@ func (o *options) openPolicy(ctx context.Context, log *slog.Logger) (*policy.Fil
 	return file, nil
 }
 
+// openOverrides returns nil if there is no policy.
+func (o *options) openOverrides(config *server.Config) (*override.Set, error) {
+	if config.Policy == nil {
+		return nil, nil
+	}
+	return override.Open(override.Config{Path: o.statePath("overrides"), Now: config.Now, Log: config.Log})
+}
+
 func (o *options) listen(hasPassword bool) (net.Listener, error) {
 	address, err := net.ResolveTCPAddr("tcp", net.JoinHostPort(o.bind, strconv.Itoa(int(o.port))))
 	if err != nil {
 		return nil, usagef("--bind: %w", err)
 	}
-	if !address.IP.IsLoopback() && !hasPassword && !o.noPassword {
-		return nil, usagef("--bind %q lets other machines read and reset every limit. Set --password-file (or --password), or pass --no-password if the network is trusted", o.bind)
+	if err := o.checkExposure("--bind", o.bind, address, hasPassword); err != nil {
+		return nil, err
 	}
 	listener, err := net.ListenTCP("tcp", address)
 	if err != nil {
 		return nil, fmt.Errorf("%w; choose another --port or --bind", err)
 	}
 	return listener, nil
+}
+
+// checkExposure refuses to serve other machines without a password, unless asked to.
+func (o *options) checkExposure(flag, value string, address *net.TCPAddr, hasPassword bool) error {
+	if address.IP.IsLoopback() || hasPassword || o.noPassword {
+		return nil
+	}
+	return usagef("%s %q lets other machines read and change limits. Set --password-file (or --password), or pass --no-password if the network is trusted", flag, value)
 }
 
 // openDisk returns nil if nothing is to be saved.

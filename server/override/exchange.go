@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/sluice/sluice/algo"
+	"github.com/sluice/sluice/cluster"
 	"github.com/sluice/sluice/cluster/link"
 	"github.com/sluice/sluice/internal/wire"
 )
@@ -20,26 +21,43 @@ const (
 	interval      = time.Second
 )
 
-// Transport carries calls between nodes. Package link is the real one.
-type Transport interface {
+// transport carries calls between nodes. Package link is the real one.
+type transport interface {
 	Handle(link.Kind, link.Handler)
 	Call(to link.Peer, kind link.Kind, request []byte, timeout time.Duration) ([]byte, error)
 }
 
 type peers struct {
-	transport Transport // nil for a node on its own
+	transport transport // nil for a node on its own
 	list      func() []link.Peer
 }
 
-// Share keeps the set in step with the other nodes. It must come before any
-// other use of the set, and before the transport serves.
-func (s *Set) Share(transport Transport, others func() []link.Peer) {
-	s.peers = peers{transport, others}
-	transport.Handle(link.Overrides, s.answer)
+// Keep drops what expires, and keeps the set in step with the other nodes if node
+// is not nil, until stop is called. It must come before the server serves.
+func (s *Set) Keep(node *cluster.Cluster) (stop func()) {
+	if node != nil {
+		s.share(node.Links, func() (others []link.Peer) {
+			for _, member := range node.Routes().Members[cluster.Self+1:] {
+				others = append(others, member.Peer)
+			}
+			return others
+		})
+	}
+	var running sync.WaitGroup
+	ctx, cancel := context.WithCancel(context.Background())
+	running.Go(func() { s.run(ctx) })
+	return func() {
+		cancel()
+		running.Wait()
+	}
 }
 
-// Run drops what has expired, and catches up with the other nodes, until ctx ends.
-func (s *Set) Run(ctx context.Context) {
+func (s *Set) share(t transport, others func() []link.Peer) {
+	s.peers = peers{t, others}
+	t.Handle(link.Overrides, s.answer)
+}
+
+func (s *Set) run(ctx context.Context) {
 	for pause := firstInterval; ; pause = min(pause*3/2, interval) {
 		select {
 		case <-ctx.Done():

@@ -2,7 +2,7 @@
 // each for one counter. They live outside the keyspace, so neither FLUSHALL nor a
 // full memory touches them. Every node holds them all.
 //
-// It imports policy, cluster/link and what is below them.
+// It imports policy, cluster and what is below them.
 package override
 
 import (

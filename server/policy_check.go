@@ -1,0 +1,93 @@
+package server
+
+import (
+	"bytes"
+	"errors"
+	"net"
+	"strconv"
+
+	"github.com/tidwall/redcon"
+
+	"github.com/sluice/sluice/algo"
+	"github.com/sluice/sluice/server/command"
+)
+
+// Verdict is the outcome of Check.
+type Verdict struct {
+	// Rule is the rule that governs, or "" if no enforced rule matches.
+	Rule     string
+	Limit    algo.Limit
+	Decision algo.Decision
+	// Undecided is why the rules, which all fail open, could not be checked.
+	Undecided error
+}
+
+// BadRequest is the error for a request that is itself at fault.
+type BadRequest struct{ error }
+
+// Check is RL.CHECK for a caller that does not speak the Redis protocol, and has
+// been admitted. Fields are name=value. It runs that very command, so that the
+// two cannot differ.
+func (s *Server) Check(fields []string, cost int64) (v Verdict, err error) {
+	frame := redcon.AppendArray(nil, 3+len(fields))
+	for _, arg := range append([]string{"RL.CHECK", "COST", strconv.FormatInt(cost, 10)}, fields...) {
+		frame = redcon.AppendBulkString(frame, arg)
+	}
+	var reply replyCatcher
+	c := &conn{server: s, stream: &reply, in: inbox{buf: frame, end: len(frame)}}
+	c.parser.Limits = requestLimits
+	failsOpen := false
+	c.withExecutor(func(x *executor) {
+		if x.answer(); len(x.requests) == 0 {
+			return
+		}
+		r := &x.requests[0]
+		if err = r.planErr; err != nil {
+			return
+		}
+		failsOpen = true
+		for i := range r.plan.Steps {
+			rule := r.plan.Steps[i].Rule
+			failsOpen = failsOpen && (rule.Shadow || !rule.FailClosed)
+		}
+		if step := r.plan.Governor(); step != nil {
+			v = Verdict{Rule: step.Rule.Name, Limit: step.Limit, Decision: step.Decision}
+		}
+	})
+	s.stats.add(&c.stats)
+	switch failure := reply.failure(); {
+	case failure == nil:
+		return v, nil
+	case err != nil && !errors.Is(err, errNoPolicy):
+		return Verdict{}, BadRequest{err}
+	case failsOpen:
+		return Verdict{Undecided: failure}, nil
+	default:
+		return Verdict{}, failure
+	}
+}
+
+// replyCatcher stands in for the socket of a connection that runs one command.
+type replyCatcher struct {
+	net.Conn
+	reply []byte
+}
+
+func (r *replyCatcher) Write(p []byte) (int, error) {
+	r.reply = append(r.reply, p...)
+	return len(p), nil
+}
+
+func (r *replyCatcher) failure() error {
+	if len(r.reply) == 0 {
+		return command.Error("ERR internal error")
+	}
+	if message, failed := bytes.CutPrefix(r.reply, []byte("-")); failed {
+		return command.Error(bytes.TrimSpace(message))
+	}
+	return nil
+}
+
+// Ready reports whether this node can decide: in a cluster, that it has joined,
+// is not leaving, and knows an owner for every shard.
+func (s *Server) Ready() bool { return s.Cluster == nil || s.Cluster.Status().Ready }

@@ -1,0 +1,150 @@
+package web
+
+import (
+	"bytes"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"mime"
+	"net/http"
+	"net/url"
+	"path"
+	"strconv"
+	"strings"
+)
+
+var (
+	errMediaType = errors.New("a body must be application/json or application/x-www-form-urlencoded")
+	errJSON      = errors.New("the body must be one JSON object whose values are strings, numbers, booleans or null")
+)
+
+// request is what a caller asks /v1/check to decide. Errors name parameters but
+// never quote their values.
+type request struct {
+	fields  []string // name=value
+	cost    int64
+	hasCost bool
+	header  http.Header
+}
+
+// readRequest takes parameters from both the query and the body.
+func readRequest(r *http.Request) (*request, error) {
+	q := &request{cost: 1, header: r.Header}
+	if err := q.addForm(r.URL.RawQuery); err != nil {
+		return nil, err
+	}
+	if r.ContentLength == 0 {
+		return q, nil
+	}
+	body, err := io.ReadAll(r.Body)
+	if err != nil || len(body) == 0 {
+		return q, err
+	}
+	switch mediaType, _, _ := mime.ParseMediaType(r.Header.Get("Content-Type")); {
+	case mediaType == "application/json":
+		return q, q.addJSON(body)
+	case mediaType == "application/x-www-form-urlencoded":
+		return q, q.addForm(strings.TrimRight(string(body), "\r\n"))
+	}
+	return nil, errMediaType
+}
+
+func (q *request) addForm(text string) error {
+	form, err := url.ParseQuery(text)
+	if err != nil {
+		return errors.New("the parameters are not URL-encoded; a % or ; in a value must be %25 or %3B")
+	}
+	for name, values := range form {
+		for _, value := range values {
+			if err := q.add(name, value); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+// addJSON reads tokens, so that a number keeps its digits and a name that is
+// given twice is noticed.
+func (q *request) addJSON(body []byte) error {
+	tokens := json.NewDecoder(bytes.NewReader(body))
+	tokens.UseNumber()
+	if first, _ := tokens.Token(); first != json.Delim('{') || !json.Valid(body) {
+		return errJSON
+	}
+	for tokens.More() {
+		name, _ := tokens.Token() // the text is valid
+		switch value, _ := tokens.Token(); value.(type) {
+		case nil:
+		case json.Delim:
+			return errJSON
+		default:
+			if err := q.add(fmt.Sprint(name), fmt.Sprint(value)); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+// add takes a parameter. A proxy that cannot escape a client's bytes into a URL
+// passes them in a header, which a parameter such as api_key:header names. No
+// other header is read, so a client cannot bring fields of its own.
+func (q *request) add(parameter, value string) (err error) {
+	name, source, _ := strings.Cut(parameter, ":")
+	switch source {
+	case "", "text":
+	case "header", "path":
+		values := q.header.Values(value)
+		if len(values) == 0 {
+			return nil
+		}
+		if len(values) > 1 {
+			return fmt.Errorf("the header for field %.128q is given twice", name)
+		}
+		if value = values[0]; source == "path" {
+			if value, err = cleanPath(value); err != nil {
+				return fmt.Errorf("the path for field %.128q is not URL-encoded", name)
+			}
+		}
+	default:
+		return fmt.Errorf("in parameter %.128q, only :header, :path or :text may follow the name", parameter)
+	}
+	switch {
+	case strings.Contains(name, "="):
+		return errors.New("a field's name cannot hold =")
+	case source == "" && strings.EqualFold(name, "cost"):
+		return q.setCost(value)
+	}
+	q.fields = append(q.fields, name+"="+value)
+	return nil
+}
+
+func (q *request) setCost(text string) (err error) {
+	if q.hasCost {
+		return errors.New("cost is given twice")
+	}
+	q.hasCost = true
+	if q.cost, err = strconv.ParseInt(text, 10, 64); err != nil || q.cost < 0 {
+		return errors.New("cost takes a whole number that is not negative")
+	}
+	return nil
+}
+
+// cleanPath returns the path that a web server routes a request target by, so
+// that //login and /%6Cogin?x do not slip past a rule for /login.
+func cleanPath(target string) (string, error) {
+	if end := strings.IndexAny(target, "?#"); end >= 0 {
+		target = target[:end]
+	}
+	decoded, err := url.PathUnescape(target)
+	if err != nil {
+		return "", err
+	}
+	cleaned := path.Clean("/" + decoded)
+	if _, last := path.Split(decoded); cleaned != "/" && (last == "" || last == "." || last == "..") {
+		cleaned += "/"
+	}
+	return cleaned, nil
+}
