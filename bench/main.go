@@ -13,6 +13,7 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/sluice/sluice/bench/compare"
+	"github.com/sluice/sluice/bench/hotkeys"
 )
 
 type subcommand struct {
@@ -22,6 +23,7 @@ type subcommand struct {
 
 var subcommands = []subcommand{
 	{"compare", "measure Sluice beside Redis and Valkey", compare.Run},
+	{"hotkeys", "load one key on three nodes, and check what is admitted", hotkeys.Run},
 }
 
 func main() {

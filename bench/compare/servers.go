@@ -52,10 +52,8 @@ func (b *bench) findServers(ctx context.Context, buildDir string) (string, error
 	b.paths[valkey] = filepath.Join(root, ".tools/valkey/bin/valkey-server")
 	b.paths[redisCell] = b.paths[redis]
 	if b.paths[sluice] == "" && slices.Contains(b.servers, sluice) {
-		b.paths[sluice] = filepath.Join(buildDir, "sluice")
-		build := exec.CommandContext(ctx, "go", "build", "-C", root, "-o", b.paths[sluice], "./cmd/sluice")
-		if output, err := build.CombinedOutput(); err != nil {
-			return "", fmt.Errorf("building Sluice: %w\n%s", err, output)
+		if b.paths[sluice], err = proc.Build(ctx, buildDir); err != nil {
+			return "", err
 		}
 	}
 	if b.paths[sluice], err = filepath.Abs(b.paths[sluice]); err != nil {

@@ -56,6 +56,10 @@ func pinThread(id, core int) error {
 // startPinned starts cmd from a pinned thread, so that the child sees one CPU
 // from its first instruction. The child dies with this process.
 func startPinned(cmd *exec.Cmd, core int) error {
+	cmd.SysProcAttr = &syscall.SysProcAttr{Pdeathsig: syscall.SIGKILL}
+	if core == AnyCore {
+		return cmd.Start()
+	}
 	runtime.LockOSThread()
 	defer runtime.UnlockOSThread()
 	var own unix.CPUSet
@@ -65,7 +69,6 @@ func startPinned(cmd *exec.Cmd, core int) error {
 	if err := pinThread(0, core); err != nil {
 		return err
 	}
-	cmd.SysProcAttr = &syscall.SysProcAttr{Pdeathsig: syscall.SIGKILL}
 	return errors.Join(cmd.Start(), unix.SchedSetaffinity(0, &own))
 }
 

@@ -29,8 +29,11 @@ const patience = 2 * time.Minute
 type Spec struct {
 	Path string // absolute, as the server runs in a directory of its own
 	Args []string
-	Core int // the CPU that it is pinned to
+	Core int // the CPU that it is pinned to, or AnyCore
 }
+
+// AnyCore leaves a server free to use all the CPUs that this process may.
+const AnyCore = -1
 
 // Server is a server process with a temporary working directory.
 type Server struct {
