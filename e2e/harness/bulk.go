@@ -32,7 +32,11 @@ func (c Client) Pipeline(commands ...[]string) (replies []wire.Reply) {
 // Info returns one field of INFO, or "".
 func (c Client) Info(name string) string {
 	c.t.Helper()
-	_, rest, _ := strings.Cut(c.Do("INFO").Text, "\n"+name+":")
+	return field(c.Do("INFO").Text, name)
+}
+
+func field(info, name string) string {
+	_, rest, _ := strings.Cut(info, "\n"+name+":")
 	value, _, _ := strings.Cut(rest, "\r")
 	return value
 }

@@ -15,7 +15,12 @@ type Client struct {
 // Dial opens a connection that lasts until the test ends.
 func Dial(t testing.TB, addr string) Client {
 	t.Helper()
-	conn, err := wire.Dial(addr)
+	return local.client(t, addr)
+}
+
+func (h *Host) client(t testing.TB, addr string) Client {
+	t.Helper()
+	conn, err := h.dial(addr)
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -1,16 +1,16 @@
 package harness
 
 import (
+	"net"
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strconv"
 	"strings"
 	"syscall"
 	"testing"
 	"time"
-
-	"github.com/sluice/sluice/e2e/wire"
 )
 
 // patience bounds a start or a stop, on a machine busy with other tests.
@@ -19,11 +19,12 @@ const patience = 60 * time.Second
 // Server is a Sluice or Redis process. It is killed when its test ends, and
 // its log is printed if the test failed.
 type Server struct {
-	Addr string // 127.0.0.1:Port
+	Addr string // its host's IP and Port
 	Port int
 	Dir  string // the working directory, which outlives a restart
 
 	t       testing.TB
+	host    *Host
 	program string
 	args    []string
 	logPath string
@@ -34,13 +35,13 @@ type Server struct {
 // Sluice starts sluice with the given flags and waits until it answers.
 func Sluice(t testing.TB, flags ...string) *Server {
 	t.Helper()
-	return start(t, Binary(t), flags)
+	return start(t, local, Binary(t), flags)
 }
 
 // Redis starts redis-server with the given flags and waits until it answers.
 func Redis(t testing.TB, flags ...string) *Server {
 	t.Helper()
-	return start(t, Tool(t, "redis/bin/redis-server"), append([]string{"--bind", "127.0.0.1", "--save", "", "--loglevel", "warning"}, flags...))
+	return start(t, local, Tool(t, "redis/bin/redis-server"), append([]string{"--bind", "127.0.0.1", "--save", "", "--loglevel", "warning"}, flags...))
 }
 
 // Subject starts the server under test: Sluice, or, when the tests are run
@@ -53,12 +54,13 @@ func Subject(t testing.TB, redisFlags ...string) *Server {
 	return Sluice(t)
 }
 
-func start(t testing.TB, program string, flags []string) *Server {
+func start(t testing.TB, host *Host, program string, flags []string) *Server {
 	t.Helper()
 	port := ReservePort(t)
 	s := &Server{
-		Addr: loopback(port), Port: port, Dir: t.TempDir(),
+		Addr: net.JoinHostPort(host.ip, strconv.Itoa(port)), Port: port, Dir: t.TempDir(),
 		t:       t,
+		host:    host,
 		program: program,
 		args:    append([]string{"--port", strconv.Itoa(port)}, flags...),
 		logPath: filepath.Join(t.TempDir(), "log"),
@@ -90,7 +92,7 @@ func (s *Server) Start() {
 
 	cmd, exited := Command(s.t, s.program, s.args...), make(chan struct{})
 	cmd.Dir, cmd.Stdout, cmd.Stderr = s.Dir, log, log
-	if err := cmd.Start(); err != nil {
+	if err := s.host.within(cmd.Start); err != nil {
 		s.t.Fatal(err)
 	}
 	go func() {
@@ -110,13 +112,16 @@ func (s *Server) Start() {
 	}
 }
 
-// answers counts a refusal such as NOAUTH as an answer.
+// answers counts a refusal such as NOAUTH as an answer, and with TLS a connection.
 func (s *Server) answers() bool {
-	conn, err := wire.Dial(s.Addr)
+	conn, err := s.host.dial(s.Addr)
 	if err != nil {
 		return false
 	}
 	defer func() { _ = conn.Close() }()
+	if slices.Contains(s.args, "--tls-cert") {
+		return true
+	}
 	reply, err := conn.Do("PING")
 	return err == nil && !strings.HasPrefix(reply.Text, "LOADING")
 }
@@ -124,7 +129,13 @@ func (s *Server) answers() bool {
 // Terminate sends SIGTERM and returns at once.
 func (s *Server) Terminate() {
 	s.t.Helper()
-	if err := s.cmd.Process.Signal(syscall.SIGTERM); err != nil {
+	s.Signal(syscall.SIGTERM)
+}
+
+// Signal sends a signal and returns at once.
+func (s *Server) Signal(signal os.Signal) {
+	s.t.Helper()
+	if err := s.cmd.Process.Signal(signal); err != nil {
 		s.t.Fatalf("signalling %s: %v", s, err)
 	}
 }
@@ -163,4 +174,10 @@ func (s *Server) Log() string {
 		s.t.Fatal(err)
 	}
 	return string(log)
+}
+
+// Client opens a connection from the server's own host, which lasts until the test ends.
+func (s *Server) Client() Client {
+	s.t.Helper()
+	return s.host.client(s.t, s.Addr)
 }

@@ -74,3 +74,15 @@ func rueidisClient(t *testing.T, addr string) limiter {
 		return script.Exec(t.Context(), client, []string{key}, args).AsBool()
 	}}
 }
+
+func goRedisCluster(t *testing.T, addr string) limiter {
+	client := redis.NewClusterClient(&redis.ClusterOptions{Addrs: []string{addr}})
+	t.Cleanup(func() { must(t, client.Close()) })
+	return limiter{
+		hit: func(key string) (bool, error) {
+			reply, err := client.Do(t.Context(), "CL.THROTTLE", key, limit-1, limit, window.Seconds()).Int64Slice()
+			return err == nil && reply[0] == 0, err
+		},
+		reset: func(key string) error { return client.Del(t.Context(), key).Err() },
+	}
+}

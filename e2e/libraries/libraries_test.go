@@ -4,6 +4,8 @@
 package libraries
 
 import (
+	"maps"
+	"slices"
 	"sync"
 	"testing"
 
@@ -49,14 +51,15 @@ var libraries = map[string]driver{
 }
 
 func TestLibrariesOnOneNode(t *testing.T) {
-	testLibraries(t, harness.Subject(t).Addr)
+	testLibraries(t, libraries, harness.Subject(t).Addr)
 }
 
 // testLibraries runs every library at once, so that their waits overlap.
 // t.Parallel would run only as many as there are cores.
-func testLibraries(t *testing.T, addr string) {
+func testLibraries(t *testing.T, drivers map[string]driver, addrs ...string) {
 	var running sync.WaitGroup
-	for name, connect := range libraries {
+	for i, name := range slices.Sorted(maps.Keys(drivers)) {
+		addr, connect := addrs[i%len(addrs)], drivers[name]
 		running.Go(func() {
 			t.Run(name, func(t *testing.T) { testLimiter(t, addr, connect(t, addr)) })
 		})

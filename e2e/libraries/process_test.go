@@ -57,7 +57,7 @@ func startProcess(t *testing.T, addr, interpreter, script, variant string) limit
 	}
 	t.Cleanup(func() {
 		_ = cmd.Wait() // the end of the test has killed it
-		if t.Failed() {
+		if t.Failed() && stderr.Len() > 0 {
 			t.Logf("%s printed:\n%s", script, &stderr)
 		}
 	})
@@ -66,7 +66,8 @@ func startProcess(t *testing.T, addr, interpreter, script, variant string) limit
 	// either reads an answer that must be yes or no.
 	either := func(yes, no string) (bool, error) {
 		if !answers.Scan() {
-			return false, fmt.Errorf("%s ended", script)
+			_ = cmd.Wait() // for all that it printed
+			return false, fmt.Errorf("%s ended: %s", script, stderr.Next(stderr.Len()))
 		}
 		if answers.Text() != yes && answers.Text() != no {
 			return false, fmt.Errorf("%s answered %q", script, answers.Text())

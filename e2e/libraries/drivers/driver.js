@@ -75,6 +75,24 @@ const variants = {
   "rolling-ioredis": async () => rolling("IORedisRateLimiter", await ioredis()),
   "rolling-node-redis": async () => rolling("NodeRedisRateLimiter", await nodeRedis()),
 
+  // ioredis routes only the commands in its own table, which has scripts but not CL.THROTTLE.
+  async "ioredis-cluster"() {
+    const { Cluster } = await import("ioredis");
+    const storeClient = new Cluster([{ host, port }], { slotsRefreshTimeout: 30_000 });
+    await once(storeClient, "ready");
+    return flexible("RateLimiterRedis", { storeClient });
+  },
+
+  async "node-redis-cluster"() {
+    const { createCluster } = await import("redis");
+    const client = await createCluster({ rootNodes: [{ socket: { host, port } }] }).connect();
+    const rate = [limit - 1, limit, seconds].map(String);
+    return {
+      hit: async (key) => (await client.sendCommand(key, false, ["CL.THROTTLE", key, ...rate]))[0] === 0,
+      reset: (key) => client.del(key),
+    };
+  },
+
   async "express-ioredis"() {
     const client = await ioredis();
     return expressRateLimit((...args) => client.call(...args));
