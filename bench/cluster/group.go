@@ -1,0 +1,169 @@
+package cluster
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"math/rand/v2"
+	"slices"
+	"strconv"
+	"time"
+
+	"github.com/tidwall/redcon"
+
+	"github.com/sluice/sluice/bench/load"
+	"github.com/sluice/sluice/bench/proc"
+	"github.com/sluice/sluice/internal/slot"
+)
+
+const (
+	nodes = 3
+	// limit is more than any key is asked for in a window, since denials cost less.
+	limit = 900
+)
+
+var call = load.Call{{Args: []string{"SWC.CHECK", "user:" + load.Key, strconv.Itoa(limit), "5m"}, Check: decision}}
+
+func decision(r *load.Reply) load.Verdict {
+	switch {
+	case r.Type != '*' || r.Len != 5 || r.Count != 5 || r.Ints[1] != limit:
+		return load.Invalid
+	case r.Ints[0] == 0:
+		return load.Allowed
+	}
+	return load.Denied
+}
+
+// group is a cluster, or a node on its own, and its keys.
+type group struct {
+	servers []*proc.Server
+	owned   [][]int32 // the key numbers of each server
+}
+
+// withGroup starts so many nodes, creates the keys, and runs a job on them.
+func (b *bench) withGroup(ctx context.Context, size, keys int, job func(*group) error) (err error) {
+	g := new(group)
+	defer func() {
+		for _, s := range g.servers {
+			err = errors.Join(err, s.Close())
+		}
+	}()
+	for i := range size {
+		spec := b.spec
+		if i > 0 {
+			spec.Args = slices.Concat(spec.Args, []string{"--join", g.servers[0].Addr.String()})
+		} else if size > 1 {
+			spec.Args = slices.Concat(spec.Args, []string{"--cluster"})
+		}
+		s, err := proc.Start(ctx, spec)
+		if err != nil {
+			return err
+		}
+		g.servers = append(g.servers, s)
+	}
+	if err := g.settle(ctx); err != nil {
+		return err
+	}
+	if err := g.fill(ctx, keys); err != nil {
+		return err
+	}
+	return job(g)
+}
+
+// settle waits until every node has a share, every shard a standby, and none moves.
+func (g *group) settle(ctx context.Context) error {
+	ctx, cancel := context.WithTimeout(ctx, time.Minute)
+	defer cancel()
+	for before := int64(-1); len(g.servers) > 1; {
+		select {
+		case <-ctx.Done():
+			return fmt.Errorf("the cluster did not settle: %w", ctx.Err())
+		case <-time.After(250 * time.Millisecond):
+		}
+		shards, err1 := g.each("cluster", "shards")
+		unbacked, err2 := g.sum("cluster", "shards_without_standby")
+		moved, err3 := g.sum("cluster", "shards_handed_off")
+		if err := errors.Join(err1, err2, err3); err != nil || slices.Min(shards) > 0 && unbacked == 0 && moved == before {
+			return err
+		}
+		before = moved
+	}
+	return nil
+}
+
+func (g *group) fill(ctx context.Context, keys int) error {
+	owners, err := g.slotOwners()
+	if err != nil {
+		return err
+	}
+	g.owned = make([][]int32, len(g.servers))
+	for key := range int32(keys) {
+		owner := owners[slot.Of(fmt.Appendf(nil, "user:%012d", key))]
+		g.owned[owner] = append(g.owned[owner], key)
+	}
+	generator, err := load.Dial(g.servers[0].Addr, 16)
+	if err != nil {
+		return err
+	}
+	defer generator.Close()
+	if _, err := generator.Fill(ctx, call, 256, 0, keys); err != nil {
+		return err
+	}
+	return g.servers[0].Expect(keys, "DBSIZE")
+}
+
+// slotOwners returns the index of each slot's server.
+func (g *group) slotOwners() (owners [slot.Count]int, err error) {
+	if len(g.servers) == 1 {
+		return owners, nil
+	}
+	items := func(array redcon.RESP) []redcon.RESP { return slices.Collect(array.ForEach) }
+	ranges, err := g.servers[0].Do("CLUSTER", "SLOTS")
+	for _, r := range items(ranges) {
+		parts := items(r)
+		port := items(parts[2])[1].Int()
+		for n := parts[0].Int(); n <= parts[1].Int(); n++ {
+			owners[n] = slices.IndexFunc(g.servers, func(s *proc.Server) bool { return int64(s.Addr.Port()) == port })
+		}
+	}
+	return owners, err
+}
+
+// routing says whether a node is asked about the keys of an owner.
+type routing func(node, owner int) bool
+
+func direct(node, owner int) bool    { return node == owner }
+func forwarded(node, owner int) bool { return node != owner }
+func anywhere(_, _ int) bool         { return true }
+
+func (g *group) dial(route routing, conns int) (*load.Spread, error) {
+	var targets []load.Target
+	for node, s := range g.servers {
+		var keys []int32
+		for owner, owned := range g.owned {
+			if route(node, owner) {
+				keys = append(keys, owned...)
+			}
+		}
+		rand.Shuffle(len(keys), func(i, j int) { keys[i], keys[j] = keys[j], keys[i] })
+		targets = append(targets, load.Target{Addr: s.Addr, Keys: keys})
+	}
+	return load.DialAll(targets, conns)
+}
+
+// each returns a number from every node's INFO.
+func (g *group) each(section, name string) (values []int64, err error) {
+	for _, s := range g.servers {
+		value, cause := s.Info(section, name)
+		values, err = append(values, value), errors.Join(err, cause)
+	}
+	return values, err
+}
+
+func (g *group) sum(section, name string) (total int64, err error) {
+	values, err := g.each(section, name)
+	for _, value := range values {
+		total += value
+	}
+	return total, err
+}
