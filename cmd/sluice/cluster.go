@@ -1,14 +1,17 @@
 package main
 
 import (
+	"context"
 	"crypto/tls"
 	"errors"
 	"fmt"
 	"math"
 	"net"
 	"net/netip"
+	"slices"
 	"strconv"
 	"strings"
+	"time"
 
 	"github.com/sluice/sluice/cluster"
 	"github.com/sluice/sluice/cluster/link"
@@ -53,6 +56,9 @@ func (o *options) clusterOptions(listening netip.AddrPort, config *server.Config
 			c.Seeds = append(c.Seeds, withPort(seed, defaultPort))
 		}
 	}
+	if c.Addr.Addr().IsLoopback() && slices.ContainsFunc(c.Seeds, isRemote) {
+		return c, usagef("--join names a node that is not on loopback, and so could not reach this one at %s; set --bind", c.Addr)
+	}
 	if c.Secrets, err = o.clusterSecrets(listening, config); err != nil {
 		return c, err
 	}
@@ -75,6 +81,16 @@ func (o *options) clusterSecrets(listening netip.AddrPort, config *server.Config
 		return nil, usagef("a cluster needs --cluster-secret-file (or --cluster-secret), the same on every node, unless it is on loopback with no password")
 	}
 	return func() []string { return []string{""} }, nil
+}
+
+// isRemote reports whether a seed has addresses, and none on loopback. A name
+// that does not resolve yet is for gossip to retry.
+func isRemote(seed string) bool {
+	ctx, cancel := context.WithTimeout(context.Background(), time.Second)
+	defer cancel()
+	host, _, _ := net.SplitHostPort(seed)
+	ips, _ := net.DefaultResolver.LookupIP(ctx, "ip", host)
+	return len(ips) > 0 && !slices.ContainsFunc(ips, func(ip net.IP) bool { return ip.IsLoopback() || ip.IsUnspecified() })
 }
 
 // withPort adds a port to an address that has none.
