@@ -39,18 +39,25 @@ func (b Block) time() algo.Time {
 	return algo.Time{Mono: int64(binary.LittleEndian.Uint64(b[3:])), Wall: int64(binary.LittleEndian.Uint64(b[11:]))}
 }
 
-// appendBlock appends an image, or what a reader has yet to see, and brings the
-// reader up to date.
-func (s *shard) appendBlock(dst []byte, reader reader, image bool) []byte {
-	flag, size, origin := byte(0), s.pending[reader], []byte(nil)
+func (s *shard) appendHeader(dst []byte, image bool, origin []byte) []byte {
+	flag := byte(0)
 	if image {
-		flag, size, origin = 1, s.stored, s.origin
+		flag = 1
 	}
-	dst = slices.Grow(dst, blockHeader+len(origin)+size)
 	dst = append(binary.LittleEndian.AppendUint16(dst, uint16(s.index)), flag)
 	dst = binary.LittleEndian.AppendUint64(dst, uint64(s.now.Mono))
 	dst = binary.LittleEndian.AppendUint64(dst, uint64(s.now.Wall))
-	dst = append(binary.LittleEndian.AppendUint16(dst, uint16(len(origin))), origin...)
+	return append(binary.LittleEndian.AppendUint16(dst, uint16(len(origin))), origin...)
+}
+
+// appendBlock appends an image, or what a reader has yet to see, and brings the
+// reader up to date.
+func (s *shard) appendBlock(dst []byte, reader reader, image bool) []byte {
+	size, origin := s.pending[reader], []byte(nil)
+	if image {
+		size, origin = s.stored, s.origin
+	}
+	dst = s.appendHeader(slices.Grow(dst, blockHeader+len(origin)+size), image, origin)
 	for seg := range s.segments() {
 		// Neighbouring records are copied as one run.
 		from, to := 0, 0

@@ -14,6 +14,7 @@ type reader = int
 const (
 	disk reader = iota
 	standby
+	regions // follows ledgers only, which mark themselves
 	readerCount
 )
 

@@ -20,6 +20,7 @@ type Entry struct {
 	offset int
 	kind   Kind
 	digits [20]byte
+	beside Key // of a counter's totals; here so that it need not be allocated
 }
 
 // Open moves the cursor to a key, whose shard the transaction must hold.
@@ -238,7 +239,7 @@ func (e *Entry) finish(deadline Deadline) {
 // publish tells the key's readers and watchers that it has changed.
 func (e *Entry) publish() {
 	e.tx.wrote = true
-	if unaware := e.shard.tracking &^ e.rec.marks(); unaware != 0 {
+	if unaware := e.shard.tracking &^ only(regions) &^ e.rec.marks(); unaware != 0 {
 		e.shard.mark(e.seg, e.offset, unaware)
 	}
 	e.shard.announce(e.key.hash)

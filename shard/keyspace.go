@@ -43,6 +43,9 @@ type Keyspace struct {
 	objectBytes objectBytes
 	round       atomic.Pointer[round]
 	sweeper     sweeper
+
+	keepsLedgers bool
+	unshared     atomic.Int64
 }
 
 // New returns an empty keyspace that is full at maxMemory bytes, or never if
@@ -115,7 +118,7 @@ type shard struct {
 	origin  []byte // the cluster's note of where these keys came from, saved with them
 	held    []byte // a block cut early by a transaction, until its round comes for it
 
-	_ [16]byte
+	_ [8]byte
 }
 
 // advance moves the shard's time forward to now.

@@ -27,6 +27,9 @@ const (
 	SortedSet Kind = 10
 	List      Kind = 11
 	Set       Kind = 12
+
+	// Totals is what a region has spent of a global limit; see ledger.go.
+	Totals Kind = 14
 )
 
 // IsLimiter reports whether the kind is one of the native limiters.
@@ -36,7 +39,7 @@ func (k Kind) isPackedLimiter() bool { return k >= GCRA && k <= SlidingCounter }
 
 // isObject reports whether the value lives on the Go heap, the record holding
 // only its handle.
-func (k Kind) isObject() bool { return k == SlidingLog || k >= longString }
+func (k Kind) isObject() bool { return k == SlidingLog || k >= longString && k <= Set }
 
 func (k Kind) visible() Kind {
 	if k == integer || k == longString {
@@ -51,7 +54,7 @@ func (k Kind) String() string {
 		None: "none", GCRA: "gcra", TokenBucket: "token-bucket", FixedWindow: "fixed-window",
 		SlidingCounter: "sliding-window-counter", SlidingLog: "sliding-window-log",
 		integer: "string", String: "string", longString: "string",
-		Hash: "hash", SortedSet: "zset", List: "list", Set: "set",
+		Hash: "hash", SortedSet: "zset", List: "list", Set: "set", Totals: "ledger",
 	}[k]
 }
 
