@@ -55,12 +55,11 @@ func (v *view) standby(shard int, owner string) string {
 // followMembersLocked starts and stops talking to peers as they come and go.
 func (n *Node) followMembersLocked() {
 	old, peers := *n.peers.Load(), map[string]*peer{}
-	var others []Member
 	for _, m := range n.config.Membership.Members() {
 		if m.Name == n.config.Self.Name {
 			continue
 		}
-		if others, peers[m.Name] = append(others, m), old[m.Name]; old[m.Name] == nil {
+		if peers[m.Name] = old[m.Name]; old[m.Name] == nil {
 			n.config.Log.Info("a node has joined", "address", m.Addr)
 			peers[m.Name] = n.addPeer(m)
 		}

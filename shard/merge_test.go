@@ -128,3 +128,15 @@ func TestMergingStrings(t *testing.T) {
 		}
 	}
 }
+
+func TestMergingFromAClockThatIsAhead(t *testing.T) {
+	mine, theirs := newFixture(t, 0), newFixture(t, 0)
+	theirs.pass(time.Second + time.Millisecond/2)
+	for _, f := range []*fixture{mine, theirs} {
+		f.check(partedKey, perMinute(algo.TokenBucket, 10))
+	}
+	rival := &Rival{Pieces: []Piece{Arrived(theirs.image()[0].Block, mine.clock)}}
+	if err := new(Merger).Merge(mine.Tx, rival); err != nil || mine.at(partedKey).Usage() != 2 {
+		t.Errorf("usage is %d, want 2; error %v", mine.at(partedKey).Usage(), err)
+	}
+}

@@ -47,9 +47,10 @@ func (tx *Tx) apply(block Block, written int64) error {
 		s.dropAll()
 		s.origin = bytes.Clone(block.Origin())
 	}
-	// Redis expiries must move by whole milliseconds.
+	// Redis expiries must move by whole milliseconds. Rounding up would date a
+	// charge in the future, and a bucket would show a unit too many.
 	was := block.time()
-	then := algo.Time{Mono: written - (written-was.Mono)%perMs}
+	then := algo.Time{Mono: written - ((written-was.Mono)%perMs+perMs)%perMs}
 	then.Wall = then.Mono + skew(tx.now)
 	for rest := record(block[blockHeader+len(block.Origin()):]); len(rest) > 0; {
 		var err error

@@ -94,10 +94,10 @@ func (g *Gossip) joinAddress(ctx context.Context, addr string) {
 }
 
 func ignoreIfDone(ctx context.Context, err error) error {
-	if ctx.Err() != nil {
-		return nil
+	if ctx.Err() == nil {
+		return err
 	}
-	return err
+	return nil
 }
 
 func (g *Gossip) hasMember(match func(Member) bool) bool {

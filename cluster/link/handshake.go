@@ -144,7 +144,7 @@ func (n *Network) dial(ctx context.Context, addr string) (conn net.Conn, in *buf
 	if n.config.Certificate != nil {
 		conn = tls.Client(conn, &tls.Config{
 			// Nodes are known by address and not by name. The proofs authenticate the session.
-			InsecureSkipVerify:   true, //nolint:gosec
+			InsecureSkipVerify:   true,
 			MinVersion:           tls.VersionTLS13,
 			GetClientCertificate: func(*tls.CertificateRequestInfo) (*tls.Certificate, error) { return n.config.Certificate(), nil },
 		})

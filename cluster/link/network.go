@@ -174,7 +174,7 @@ func (n *Network) Serve(conn net.Conn) error {
 	_ = conn.SetWriteDeadline(time.Now().Add(silenceLimit)) // the peer may have stopped reading too
 	writing.Wait()
 	_, _ = conn.Write(out.buf) // the last answers, if the peer still listens
-	return nil
+	return nil                 //nolint:nilerr // a failed read is how a link ends
 }
 
 var frames = sync.Pool{New: func() any { return new(frame) }}
