@@ -91,8 +91,9 @@ func (p *pass) step(index int) {
 func (p *pass) reviewCopy(index int, route *route) {
 	h := &p.holdings[index]
 	feeder, standby := (*p.peers.Load())[h.copy.from], route.served.standby
-	// A copy that is ahead of the owner long after its feeder let go is of an owner that has died.
-	stranded := feeder == nil || h.copy.head().epoch > route.served.term.epoch && !feeder.report.Load().holds(index) &&
+	noRival := feeder != nil && (p.routes.Members[route.owner].Name == feeder.Name || !feeder.report.Load().holds(index))
+	// A copy that is ahead of the owner long after it was last fed is of one that has died.
+	stranded := feeder == nil || noRival && h.copy.head().epoch > route.served.term.epoch &&
 		p.mono-h.copy.pieces[len(h.copy.pieces)-1].Written > int64(2*exchangeInterval)
 	switch {
 	case h.state == serving && h.lineage.includes(h.copy.head()):
@@ -100,9 +101,8 @@ func (p *pass) reviewCopy(index int, route *route) {
 	case stranded && (h.state == absent || h.state == serving):
 		// The owner may know nothing of these keys, having started afresh.
 		p.withShardLocked(index, func(*holding) { p.unpackLocked(index, h.state == serving) })
-	case feeder != nil && standby != 0 && standby != shortName(p.config.Self.Name) &&
-		route.served.term.epoch >= h.copy.head().epoch &&
-		(p.routes.Members[route.owner].Name == feeder.Name || !feeder.report.Load().holds(index)):
+	case noRival && standby != 0 && standby != shortName(p.config.Self.Name) &&
+		route.served.term.epoch >= h.copy.head().epoch:
 		// It stayed until there was a better one, as the net under a hand-off.
 		p.setCopyLocked(h, nil)
 	default:

@@ -186,7 +186,7 @@ func (n *Node) keepBlockLocked(h *holding, from string, t term, serial uint64, p
 		return needImage // a block was lost, or overtaken on the way
 	}
 	if image {
-		if h.copy != nil && !n.mayReplaceLocked(h.copy, piece.Block) {
+		if h.copy != nil && !n.mayReplaceLocked(h.copy, from, piece.Block) {
 			return needImage
 		}
 		next = &snapshot{from: from}
@@ -203,8 +203,11 @@ func (n *Node) keepBlockLocked(h *holding, from string, t term, serial uint64, p
 
 // mayReplaceLocked protects the copy of a rival owner, which may be all that is
 // left of its keys, until that has handed them on.
-func (n *Node) mayReplaceLocked(old *snapshot, image shard.Block) bool {
+func (n *Node) mayReplaceLocked(old *snapshot, from string, image shard.Block) bool {
 	index, _, _ := image.Header()
-	feeder := (*n.peers.Load())[old.from]
-	return decodeLineage(image.Origin()).includes(old.head()) || feeder != nil && !feeder.report.Load().holds(index)
+	feeder, next := (*n.peers.Load())[old.from], decodeLineage(image.Origin())
+	if from == old.from {
+		return next.head() == old.head() || !old.lineage.includes(next.head()) // unless it was overtaken on the way
+	}
+	return next.includes(old.head()) || feeder != nil && !feeder.report.Load().holds(index)
 }
