@@ -14,7 +14,11 @@ func TestPartition(t *testing.T) {
 	network := harness.NewNetwork(t)
 	const secret = "--cluster-secret=shared"
 	first := network.East.Sluice(t, "--cluster", secret)
-	nodes := []*harness.Server{first, network.East.Sluice(t, "--join", first.Addr, secret), network.West.Sluice(t, "--join", first.Addr, secret)}
+	nodes := []*harness.Server{
+		first,
+		network.East.Sluice(t, "--join", first.Addr, secret),
+		network.West.Sluice(t, "--join", first.Addr, secret, "--bind", "0.0.0.0"), // it must find its own address
+	}
 	harness.Settle(t, nodes...)
 	east, west := nodes[1].Client(), nodes[2].Client()
 
