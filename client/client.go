@@ -25,6 +25,10 @@ import (
 	"github.com/sluice/sluice/policy"
 )
 
+// hotRate is the calls a second from which a key takes the fast path. It is a
+// tenth of a node's, since a key's calls are spread over many more gateways.
+const hotRate = 50
+
 // Client is a gateway's link to Sluice. It is safe for concurrent use. Each one
 // counts as a member of the fleet, so a process needs just one.
 type Client struct {
@@ -75,7 +79,7 @@ func New(url string, options ...Option) (*Client, error) {
 	f.catchUp(ctx)
 	c.background.Go(func() { f.run(ctx) })
 	if c.fastPath {
-		c.leases = lease.NewTable(lease.Config{Send: c.renew, Now: c.now})
+		c.leases = lease.NewTable(lease.Config{Send: c.renew, Now: c.now, HotRate: hotRate})
 		c.background.Go(func() { c.leases.Run(ctx) })
 	}
 	if c.syncInterval > 0 {

@@ -17,23 +17,22 @@ type CheckArgs struct {
 }
 
 // Parse reads RL.CHECK's arguments, its name first. It keeps references to them.
-func (a *CheckArgs) Parse(args [][]byte) error {
+func (a *CheckArgs) Parse(args [][]byte) (err error) {
 	a.Pairs, a.Without, a.Cost, a.Refund, a.InMs = a.Pairs[:0], a.Without[:0], 1, false, false
 	for i := 1; i < len(args); i++ {
 		switch arg := args[i]; {
-		case bytes.IndexByte(arg, '=') >= 0:
+		case IsPair(arg):
 			a.Pairs = append(a.Pairs, arg)
 		case Is(arg, "MS"):
 			a.InMs = true
 		case Is(arg, "REFUND"):
 			a.Refund = true
 		case Is(arg, "COST"):
-			ok := i+1 < len(args)
-			if i++; ok {
-				a.Cost, ok = num.ParseInt(args[i])
+			if i++; i == len(args) {
+				return errCost
 			}
-			if !ok || a.Cost < 0 {
-				return Error("ERR COST takes a whole number that is not negative")
+			if a.Cost, err = ParseCost(args[i]); err != nil {
+				return err
 			}
 		case Is(arg, "WITHOUT"):
 			if i++; i == len(args) || len(a.Without) == plan.MaxSteps {
@@ -45,4 +44,18 @@ func (a *CheckArgs) Parse(args [][]byte) error {
 		}
 	}
 	return nil
+}
+
+const errCost Error = "ERR COST takes a whole number that is not negative"
+
+// IsPair reports whether an argument is a request's field, as name=value.
+func IsPair(arg []byte) bool { return bytes.IndexByte(arg, '=') >= 0 }
+
+// ParseCost reads the number after COST.
+func ParseCost(arg []byte) (int64, error) {
+	cost, ok := num.ParseInt(arg)
+	if !ok || cost < 0 {
+		return 0, errCost
+	}
+	return cost, nil
 }

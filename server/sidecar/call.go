@@ -66,7 +66,7 @@ func (s *Sidecar) parseCheck(args [][]byte) (*call, error) {
 	}, nil
 }
 
-func fieldsOf(pairs [][]byte) (client.Fields, error) {
+func fieldsOf[Text string | []byte](pairs []Text) (client.Fields, error) {
 	fields := make(client.Fields, len(pairs))
 	for _, pair := range pairs {
 		name, value, _ := strings.Cut(string(pair), "=")

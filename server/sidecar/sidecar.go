@@ -1,7 +1,7 @@
 // Package sidecar serves the limiter commands through a gateway client, so that
 // any Redis client gets its fast path and its fallback. It decides nothing.
 //
-// It imports client, and the server's parsers in command, plan and web.
+// It imports client, and from the server its parsers and what package web asks for.
 package sidecar
 
 import (

@@ -15,6 +15,9 @@ import (
 const (
 	// maxInFlight is the most calls that may wait for one node.
 	maxInFlight = 1 << 14
+	// maxSent is how many of them rueidis is given, each with room for a PING. When
+	// its ring of 1,024 is full it ignores contexts.
+	maxSent = 500
 	// ticks is the number of steps in which a call's age is counted.
 	ticks = 5
 )
@@ -28,8 +31,7 @@ var (
 //
 // Calls have no timers. They are tallied by the tick in which they began, and
 // one left over from a whole timeout ago closes the socket, which frees them all.
-// That also reaches the calls queued for rueidis's ring, which no context does.
-// And since a ticker drops ticks, a pause of this process is not blamed on the server.
+// Since a ticker drops ticks, a pause of this process is not blamed on the server.
 type conn struct {
 	client   rueidis.Client
 	ended    context.Context
@@ -37,12 +39,13 @@ type conn struct {
 	tick     atomic.Uint64
 	waiting  [ticks + 1]atomic.Int32
 	inFlight atomic.Int32
+	sent     chan struct{}
 }
 
 // connect returns a connection that has finished its handshake, and lasts no
 // longer than ctx.
 func connect(ctx context.Context, addr string, config *Config, option rueidis.ClientOption) (*conn, error) {
-	c := new(conn)
+	c := &conn{sent: make(chan struct{}, maxSent)}
 	c.ended, c.end = context.WithCancelCause(ctx)
 	overdue := time.AfterFunc(max(connectTimeout, config.Timeout), func() { c.end(errors.New("timed out while connecting")) })
 	defer overdue.Stop()
@@ -105,6 +108,10 @@ func (c *conn) do(ctx context.Context, args []string) (reply rueidis.RedisMessag
 	}
 	tally := &c.waiting[c.tick.Load()%(ticks+1)]
 	tally.Add(1)
+	if !c.takeTurn(ctx) {
+		c.leave(tally)
+		return reply, ctx.Err()
+	}
 	result := c.client.Do(ctx, c.client.B().Arbitrary(args...).Build())
 	if err := result.NonRedisError(); err != nil && errors.Is(err, ctx.Err()) {
 		// The caller has left, but its call is still on the wire. Replies come in
@@ -125,7 +132,27 @@ func (c *conn) do(ctx context.Context, args []string) (reply rueidis.RedisMessag
 	return reply, nil
 }
 
+// takeTurn need not watch the connection, whose end frees every place.
+func (c *conn) takeTurn(ctx context.Context) bool {
+	select {
+	case c.sent <- struct{}{}: // the usual case, which need not touch the context
+		return true
+	default:
+	}
+	select {
+	case c.sent <- struct{}{}:
+		return true
+	case <-ctx.Done():
+		return false
+	}
+}
+
 func (c *conn) finish(tally *atomic.Int32) {
+	<-c.sent
+	c.leave(tally)
+}
+
+func (c *conn) leave(tally *atomic.Int32) {
 	tally.Add(-1)
 	c.inFlight.Add(-1)
 }

@@ -58,6 +58,9 @@ func (p *Pool) Refresh(ctx context.Context) error {
 		}
 		next.members = append(next.members, next.nodes[addr])
 	}
+	if len(next.members) != len(old.members) {
+		next.fetched = time.Time{} // a cluster that is changing is soon worth another look
+	}
 	p.routes.Store(next)
 	for addr, n := range old.nodes {
 		if next.nodes[addr] == nil {

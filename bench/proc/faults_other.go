@@ -1,0 +1,9 @@
+//go:build !unix
+
+package proc
+
+// Freeze needs Linux.
+func (s *Server) Freeze() error { return errNeedsLinux }
+
+// Thaw needs Linux.
+func (s *Server) Thaw() error { return errNeedsLinux }
