@@ -111,7 +111,7 @@ func (x *executor) conclude(p *plan.Plan, err error) error {
 
 // renew carries one of the table's renewals to its key's owner.
 func (s *Server) renew(r *lease.Renewal) {
-	s.handlers.Go(func() {
+	go func() {
 		x := s.borrowExecutor(r.DB)
 		defer x.release()
 		x.planLease([]byte(r.Key), &r.Ask)
@@ -125,7 +125,7 @@ func (s *Server) renew(r *lease.Renewal) {
 			return
 		}
 		r.Done(&answer, s.Now().Mono)
-	})
+	}()
 }
 
 // borrowExecutor returns an executor for work that no connection asked for.

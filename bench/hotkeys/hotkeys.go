@@ -10,6 +10,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"time"
 
 	"github.com/spf13/pflag"
@@ -19,15 +20,18 @@ import (
 	"github.com/sluice/sluice/bench/report"
 )
 
-var kinds = []algo.Kind{algo.SlidingCounter, algo.GCRA, algo.FixedWindow, algo.TokenBucket}
-
 // Run is the subcommand.
 func Run(ctx context.Context, args []string) error {
 	flags := pflag.NewFlagSet("hotkeys", pflag.ContinueOnError)
 	short := flags.Bool("short", false, "run each scenario with one algorithm instead of all four")
 	path := flags.String("sluice", "", "the server to run (default: build this checkout)")
+	only := flags.String("algorithm", "", "run only this one: gcra, token-bucket, fixed-window or sliding-window-counter")
 	if err := flags.Parse(args); err != nil {
 		return err
+	}
+	kinds := []algo.Kind{algo.SlidingCounter, algo.GCRA, algo.FixedWindow, algo.TokenBucket}
+	if kinds = slices.DeleteFunc(kinds, func(k algo.Kind) bool { return *only != "" && k.String() != *only }); len(kinds) == 0 {
+		return fmt.Errorf("--algorithm: %q is not one that is leased", *only)
 	}
 	dir, err := os.MkdirTemp("", "sluice-bench-")
 	if err != nil {
@@ -47,10 +51,10 @@ func Run(ctx context.Context, args []string) error {
 		return err
 	}
 	fmt.Printf("%s. The servers and the load share these CPUs.\n", hardware)
-	return errors.Join(onThreeNodes(ctx, *path, *short), inOneProcess(ctx, *path))
+	return errors.Join(onThreeNodes(ctx, *path, kinds, *short), inOneProcess(ctx, *path))
 }
 
-func onThreeNodes(ctx context.Context, path string, short bool) (err error) {
+func onThreeNodes(ctx context.Context, path string, kinds []algo.Kind, short bool) (err error) {
 	nodes, err := startCluster(ctx, path)
 	defer func() { err = errors.Join(err, nodes.close()) }()
 	if err != nil {
