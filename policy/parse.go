@@ -204,6 +204,9 @@ func (p *parser) readLimit(r *Rule, set map[string]*yaml.Node) {
 		names[i] = kind.String()
 	}
 	kind := algorithms[p.choice(set["algorithm"], "algorithm", names...)]
+	if kind == algo.GCRA {
+		kind = algo.TokenBucket // it decides alike, and keeps its usage when the limit changes
+	}
 	burst := p.count(set["burst"], "burst", algo.MaxCount)
 	rate, ok := value(p, set["limit"], "limit", ParseRate)
 	if !ok || len(p.problems) > before {
@@ -214,7 +217,7 @@ func (p *parser) readLimit(r *Rule, set map[string]*yaml.Node) {
 	}
 	r.Limit = algo.Limit{Kind: kind, Count: rate.Count, Window: rate.Window, Capacity: cmp.Or(burst, rate.Count)}
 	switch err := r.Limit.Validate(); {
-	case burst > 0 && kind != algo.TokenBucket && kind != algo.GCRA:
+	case burst > 0 && kind != algo.TokenBucket:
 		p.failf(set["burst"].Line, `burst needs "algorithm: token-bucket", and this rule is %s`, kind)
 	case err != nil:
 		p.failf(set["limit"].Line, "limit: %v", err)

@@ -1,22 +1,18 @@
 package server
 
 import (
-	"bytes"
 	"fmt"
+	"slices"
 
-	"github.com/sluice/sluice/internal/num"
 	"github.com/sluice/sluice/policy"
 	"github.com/sluice/sluice/server/command"
 	"github.com/sluice/sluice/server/plan"
 )
 
-const (
-	errNoPolicy command.Error = "ERR no policy is loaded; start the server with --policy FILE"
-	errCost     command.Error = "ERR COST takes a whole number that is not negative"
-)
+const errNoPolicy command.Error = "ERR no policy is loaded; start the server with --policy FILE"
 
 func policyCommands() []*entry {
-	check := row("rl.check", -1, "[field]... [COST cost] [REFUND] [MS]",
+	check := row("rl.check", -1, "[field]... [COST cost] [REFUND] [WITHOUT rule]... [MS]",
 		"Checks a request, given as name=value fields, against the policy's rules.", checkUnderLocks)
 	check.Flags, check.plan = command.Write, planCheck
 	return inGroup("limiter", check.with(findsKeys),
@@ -29,41 +25,41 @@ func policyCommands() []*entry {
 }
 
 // planCheck turns RL.CHECK's arguments into the limits that apply.
-func planCheck(x *executor, args [][]byte, p *plan.Plan) error {
+func planCheck(x *executor, args [][]byte, p *plan.Plan) (err error) {
 	cost, refund := int64(1), false
+	without := make([][]byte, 0, 8) // rules that a gateway has decided itself
 	p.Reset()
 	x.fields.Reset()
 	for i := 1; i < len(args); i++ {
 		switch arg := args[i]; {
-		case isPair(arg):
+		case command.IsPair(arg):
 			x.fields.AddPair(arg)
 		case command.Is(arg, "MS"):
 			p.InMs = true
 		case command.Is(arg, "REFUND"):
 			refund = true
 		case command.Is(arg, "COST"):
-			var err error
-			if i++; i == len(args) {
-				return errCost
+			var value []byte
+			if i++; i < len(args) {
+				value = args[i]
 			}
-			if cost, err = parseCost(args[i]); err != nil {
+			if cost, err = command.ParseCost(value); err != nil {
 				return err
 			}
+		case command.Is(arg, "WITHOUT"):
+			if i++; i == len(args) || len(without) == policy.MaxMatches {
+				return fmt.Errorf("ERR WITHOUT takes a rule's name, at most %d times", policy.MaxMatches)
+			}
+			without = append(without, args[i])
 		default:
-			return fmt.Errorf("ERR %s is neither name=value nor COST, REFUND or MS", command.Quote(arg))
+			return fmt.Errorf("ERR %s is neither name=value nor COST, REFUND, WITHOUT or MS", command.Quote(arg))
 		}
 	}
-	return x.server.planRequest(&x.fields, cost, refund, p)
-}
-
-func isPair(arg []byte) bool { return bytes.IndexByte(arg, '=') >= 0 }
-
-func parseCost(arg []byte) (int64, error) {
-	cost, ok := num.ParseInt(arg)
-	if !ok || cost < 0 {
-		return 0, errCost
+	err = x.server.planRequest(&x.fields, cost, refund, p)
+	for _, name := range without {
+		p.Steps = slices.DeleteFunc(p.Steps, func(s plan.Step) bool { return s.Rule.Name == string(name) })
 	}
-	return cost, nil
+	return err
 }
 
 // planRequest adds a step for each rule that matches.

@@ -23,7 +23,9 @@ type Verdict struct {
 }
 
 // BadRequest is the error for a request that is itself at fault.
-type BadRequest struct{ error }
+type BadRequest struct{ Err error }
+
+func (b BadRequest) Error() string { return b.Err.Error() }
 
 // Check is RL.CHECK for a caller that does not speak the Redis protocol, and has
 // been admitted. Fields are name=value. It runs that very command, so that the

@@ -21,7 +21,7 @@ func (x *executor) planInquiry(takesCost bool) (p *plan.Plan, err error) {
 	x.fields.Reset()
 	for i := 1; i < len(args); i++ {
 		switch arg, more := args[i], i+1 < len(args); {
-		case isPair(arg):
+		case command.IsPair(arg):
 			x.fields.AddPair(arg)
 		case command.Is(arg, "RULE") && more:
 			i++
@@ -30,7 +30,7 @@ func (x *executor) planInquiry(takesCost bool) (p *plan.Plan, err error) {
 			p.InMs = true
 		case takesCost && command.Is(arg, "COST") && more:
 			i++
-			if cost, err = parseCost(args[i]); err != nil {
+			if cost, err = command.ParseCost(args[i]); err != nil {
 				return nil, err
 			}
 		default:
@@ -135,6 +135,9 @@ func resetRequest(x *executor) error {
 	for i := range p.Steps {
 		m := policy.Match{Key: p.Steps[i].Key.Name}
 		del.args = append(del.args, m.Key, m.AppendStrikesKey(nil), m.AppendBanKey(nil))
+		if table := x.server.hot.table; table != nil {
+			table.Changed(m.Key)
+		}
 	}
 	del.command = x.server.commands.lookup(del.args[0])
 	defer func(db uint8) { x.call.DB = db }(x.call.DB)

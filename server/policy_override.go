@@ -88,7 +88,7 @@ func (x *executor) overriddenCounter(args [][]byte) (policy.Match, error) {
 func (x *executor) replan() {
 	x.tx.SetTime(x.server.Now()) // the change waited for the disk and for other nodes
 	for i := range x.requests {
-		if r := &x.requests[i]; r.plan != nil {
+		if r := &x.requests[i]; r.plan != nil && r.command.plan != nil {
 			r.planErr = r.command.plan(x, r.args, r.plan)
 		}
 	}

@@ -19,7 +19,7 @@ const (
 // startHTTP returns the HTTP side and its URL, or nil and "off".
 func (o *options) startHTTP(clients *net.TCPAddr, config *server.Config) (*web.Site, string, error) {
 	address, err := o.httpAddress(clients, config)
-	if address == nil {
+	if address == nil || err != nil {
 		return nil, "off", err
 	}
 	listener, err := net.ListenTCP("tcp", address)

@@ -65,11 +65,14 @@ func (s *Set) run(ctx context.Context) {
 		case <-time.After(pause):
 		}
 		if s.needsTidying() {
-			_ = s.update(func(*state, algo.Time) error { return nil }) // it logs a failure to save
+			_ = s.tidy() // it logs a failure to save
 		}
 		s.exchangeWithAll()
 	}
 }
+
+// tidy drops what has expired, and saves what could not be saved before.
+func (s *Set) tidy() error { return s.update(func(*state, algo.Time) error { return nil }) }
 
 func (s *Set) needsTidying() bool {
 	s.mu.Lock()

@@ -41,10 +41,10 @@ func readRequest(r *http.Request) (*request, error) {
 	if err != nil || len(body) == 0 {
 		return q, err
 	}
-	switch mediaType, _, _ := mime.ParseMediaType(r.Header.Get("Content-Type")); {
-	case mediaType == "application/json":
+	switch mediaType, _, _ := mime.ParseMediaType(r.Header.Get("Content-Type")); mediaType {
+	case "application/json":
 		return q, q.addJSON(body)
-	case mediaType == "application/x-www-form-urlencoded":
+	case "application/x-www-form-urlencoded":
 		return q, q.addForm(strings.TrimRight(string(body), "\r\n"))
 	}
 	return nil, errMediaType
