@@ -41,7 +41,7 @@ type bench struct {
 	sizes                                        []int
 	sluiceArgs                                   []string
 	paths                                        map[server]string
-	cellModule                                   string
+	cellModule, scratch                          string
 	core                                         int
 	verbose                                      bool
 	tables                                       int // printed so far
@@ -57,12 +57,11 @@ func Run(ctx context.Context, args []string) error {
 	if err != nil {
 		return err
 	}
-	buildDir, err := os.MkdirTemp("", "sluice-bench-")
-	if err != nil {
+	if b.scratch, err = os.MkdirTemp("", "sluice-bench-"); err != nil {
 		return err
 	}
-	defer func() { _ = os.RemoveAll(buildDir) }()
-	versions, err := b.findServers(ctx, buildDir)
+	defer func() { _ = os.RemoveAll(b.scratch) }()
+	versions, err := b.findServers(ctx)
 	if err != nil {
 		return err
 	}

@@ -20,6 +20,7 @@ type job struct {
 	name    string
 	call    load.Call
 	script  string // loaded before the first call
+	rules   int    // in Sluice's policy, if it needs one
 	servers []server
 	// rivals are the jobs on the peers that Sluice is compared with. Selecting
 	// a job also selects its first rival.
@@ -125,8 +126,10 @@ var nativeJobs = []job{
 	fixedWindow.against(increx, luaFixedWindow),
 	slidingLog.against(luaSlidingLog),
 	threeLimits.against(threeIncrex),
+	fewRules.against(luaThreeLimits),
+	manyRules.against(luaThreeLimits),
 	increx, threeIncrex, incr,
-	luaGCRA, luaSlidingCounter, luaTokenBucket, luaFixedWindow, luaSlidingLog,
+	luaGCRA, luaSlidingCounter, luaTokenBucket, luaFixedWindow, luaSlidingLog, luaThreeLimits,
 }
 
 var unpipelinedJobs = []job{

@@ -42,7 +42,7 @@ func (b *bench) selectServers(names []string) error {
 }
 
 // findServers builds or finds each selected server and returns their versions.
-func (b *bench) findServers(ctx context.Context, buildDir string) (string, error) {
+func (b *bench) findServers(ctx context.Context) (string, error) {
 	goMod, err := exec.CommandContext(ctx, "go", "env", "GOMOD").Output()
 	if err != nil {
 		return "", fmt.Errorf("finding the repository: %w", err)
@@ -52,7 +52,7 @@ func (b *bench) findServers(ctx context.Context, buildDir string) (string, error
 	b.paths[valkey] = filepath.Join(root, ".tools/valkey/bin/valkey-server")
 	b.paths[redisCell] = b.paths[redis]
 	if b.paths[sluice] == "" && slices.Contains(b.servers, sluice) {
-		if b.paths[sluice], err = proc.Build(ctx, buildDir); err != nil {
+		if b.paths[sluice], err = proc.Build(ctx, b.scratch); err != nil {
 			return "", err
 		}
 	}
@@ -141,6 +141,13 @@ func measure[T any](ctx context.Context, b *bench, entries []entry, extra setup,
 
 func (b *bench) open(ctx context.Context, e entry, extra setup, conns int) (t trial, err error) {
 	t.entry = e
+	if e.rules > 0 {
+		path, err := b.writePolicy(e.rules)
+		if err != nil {
+			return t, err
+		}
+		extra.sluice = slices.Concat(extra.sluice, []string{"--policy", path})
+	}
 	if t.Server, err = b.start(ctx, e.server, extra); err != nil {
 		return t, err
 	}

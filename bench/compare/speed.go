@@ -129,6 +129,7 @@ func (b *bench) throughput(ctx context.Context, title string, entries []entry, e
 		warnIfMostlyDenied(e, rounds)
 	}
 	b.print(&table)
+	fmt.Print(costOfRules(entries, medians(results, cost)))
 	return nil
 }
 
