@@ -20,8 +20,6 @@ func (p *parser) readScope(n *yaml.Node, l *algo.Limit) (global bool) {
 	switch l.Kind {
 	case algo.SlidingLog:
 		p.failf(n.Line, "scope: global does not cover %s, which needs the time of every request, and regions exchange only totals; use %s", l.Kind, algo.SlidingCounter)
-	case algo.GCRA:
-		p.failf(n.Line, "scope: global does not cover %s, which spaces requests out, and other regions' arrive in batches; use %s", l.Kind, algo.TokenBucket)
 	case algo.TokenBucket:
 		if product(l.Capacity, int64(l.Window)).Cmp(product(l.Count, int64(minGlobalRefill))) < 0 {
 			p.failf(n.Line, "scope: global needs a burst that takes at least %v to refill: other regions' usage arrives in batches, which would empty a smaller bucket", minGlobalRefill)

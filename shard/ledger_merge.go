@@ -31,7 +31,8 @@ func (m *Merger) mergeTotals(tx *Tx, rival *Rival) {
 		switch {
 		case !mine.receipt && hasBase:
 			// Each copy's rise is its own, so the lesser counts too.
-			mine.Spent, mine.Refunded = mine.Spent+max(spent, 0), mine.Refunded+max(refunded, 0)
+			mine.Add(&theirs.Limit, max(spent, 0), tx.now.Wall)
+			mine.Add(&theirs.Limit, -max(refunded, 0), tx.now.Wall)
 		case mine.receipt && (rival.Base != nil || !rival.Related) && m.theirs.counterOf(r, &key):
 			_ = m.theirs.Open(&key).applyLedger(&theirs.Ledger, refunded-spent) // at worst it counts twice
 		}

@@ -29,12 +29,13 @@ type feed struct {
 	x      *Exchange
 	remote Remote
 
-	mu     sync.Mutex
-	state  Link
-	addr   int    // the index of the address in use
-	tenure uint64 // as last heard
-	failed bool   // a call has failed since the round began
-	warned bool   // and the log has been told since one last succeeded
+	mu      sync.Mutex
+	state   Link
+	addr    int    // the index of the address in use
+	tenure  uint64 // as last heard
+	refused int64  // when a shard was last not taken
+	failed  bool   // a call has failed since the round began
+	warned  bool   // and the log has been told since one last succeeded
 
 	owed     [shard.Count]debt
 	cursor   int // where paying debts resumes
@@ -182,7 +183,10 @@ func (f *feed) settleLocked(c *call, a *answer) {
 		f.x.config.Log.Info("linked to a region", "region", f.remote.Name, "address", f.remote.Addrs[c.addr])
 	}
 	took := now.Mono - c.sent
-	f.state.Up, f.state.Err, f.warned = true, nil, false
+	if !f.state.Up || now.Mono > f.refused+int64(callTimeout) {
+		f.state.Err = nil // a refusal stays in view from one try to the next
+	}
+	f.state.Up, f.warned = true, false
 	f.state.RoundTrip, f.state.Skew = time.Duration(took), time.Duration(a.wall-now.Wall+took/2)
 	f.state.SentBytes += int64(len(c.request))
 	if f.state.RoundTrip < callTimeout/2 {
@@ -192,7 +196,8 @@ func (f *feed) settleLocked(c *call, a *answer) {
 	}
 	for _, index := range a.refused {
 		f.oweLocked(index, c.since)
-		f.owed[index].notBefore, f.state.Err = now.Mono+int64(refusedPause), errors.New(a.reason)
+		f.owed[index].notBefore = now.Mono + int64(refusedPause)
+		f.refused, f.state.Err = now.Mono, errors.New(a.reason)
 	}
 	if a.tenure != f.tenure {
 		f.tenure = a.tenure

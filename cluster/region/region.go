@@ -25,10 +25,8 @@ import (
 // Interval is how often usage is sent.
 const Interval = 100 * time.Millisecond
 
-const (
-	// MaxRegions is the most other regions, and MaxAddrs the most addresses of each.
-	MaxRegions, MaxAddrs = 16, 16
-)
+// MaxRegions is the most other regions, and MaxAddrs the most addresses of each.
+const MaxRegions, MaxAddrs = 16, 16
 
 var nameSyntax = regexp.MustCompile(`^[a-z0-9][a-z0-9_.-]{0,62}$`)
 
@@ -99,13 +97,13 @@ func (x *Exchange) Name() string { return x.config.Name }
 
 // Run sends usage until the context ends.
 func (x *Exchange) Run(ctx context.Context) {
-	defer x.calls.Wait()
 	for _, remote := range x.config.Remotes {
 		for _, addr := range remote.Addrs {
 			x.config.Transport.Connect(link.Peer{Addr: addr})
 			defer x.config.Transport.Disconnect(link.Peer{Addr: addr})
 		}
 	}
+	defer x.calls.Wait()
 	ticker := time.NewTicker(Interval)
 	defer ticker.Stop()
 	for {
