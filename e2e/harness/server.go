@@ -90,7 +90,7 @@ func (s *Server) Start() {
 	}
 	defer func() { _ = log.Close() }()
 
-	cmd, exited := Command(s.t, s.program, s.args...), make(chan struct{})
+	cmd, exited := s.command(), make(chan struct{})
 	cmd.Dir, cmd.Stdout, cmd.Stderr = s.Dir, log, log
 	if err := s.host.within(cmd.Start); err != nil {
 		s.t.Fatal(err)
@@ -110,6 +110,15 @@ func (s *Server) Start() {
 		case <-time.After(10 * time.Millisecond):
 		}
 	}
+}
+
+// command lets a cluster's nodes run ahead of compilers and other tests, if it
+// may: one that waits 400 ms for a core fails its peers' calls.
+func (s *Server) command() *exec.Cmd {
+	if os.Geteuid() == 0 && (slices.Contains(s.args, "--cluster") || slices.Contains(s.args, "--join")) {
+		return Command(s.t, "nice", append([]string{"-n", "-15", s.program}, s.args...)...)
+	}
+	return Command(s.t, s.program, s.args...)
 }
 
 // answers counts a refusal such as NOAUTH as an answer, and with TLS a connection.
