@@ -87,6 +87,7 @@ func (s site) want(status int, part, line string, headers ...string) {
 		s.t.Error(err)
 		return
 	}
+	defer func() { _ = response.Body.Close() }()
 	var got strings.Builder
 	if err := response.Write(&got); err != nil || response.StatusCode != status || !strings.Contains(got.String(), part) {
 		s.t.Errorf("%.100s %.200q: want %d and %q, got %v\n%s", line, headers, status, part, err, &got)
