@@ -8,9 +8,11 @@ import (
 	"fmt"
 	"log/slog"
 	"net"
+	"net/url"
 	"os"
 	"os/signal"
 	"strconv"
+	"strings"
 	"syscall"
 	"time"
 
@@ -88,11 +90,14 @@ func runSidecar(ctx context.Context, args []string) error {
 	signal.Ignore(syscall.SIGHUP, syscall.SIGPIPE)
 	log := slog.New(slog.NewTextHandler(os.Stderr, &slog.HandlerOptions{Level: o.logLevel}))
 	address, err := onLoopback("--bind", net.JoinHostPort(o.bind, strconv.Itoa(int(o.port))))
-	if err == nil && o.http != "" && o.http != "off" {
+	if err == nil && o.http != "" && !strings.EqualFold(o.http, "off") {
 		_, err = onLoopback("--http", o.http)
 	}
 	if err != nil {
 		return err
+	}
+	if o.isOwnUpstream(address) {
+		return usagef("--upstream is the sidecar's own address; choose another --port")
 	}
 	limiter, err := o.connect(log)
 	if err != nil {
@@ -104,7 +109,7 @@ func runSidecar(ctx context.Context, args []string) error {
 		return fmt.Errorf("%w; choose another --port", err)
 	}
 	defer func() { _ = listener.Close() }() // Serve has, unless starting failed
-	site, url, err := o.startHTTP(address, &server.Config{Log: log, MaxClients: maxHTTPClients})
+	site, siteURL, err := o.startHTTP(address, &server.Config{Log: log, MaxClients: maxHTTPClients})
 	if err != nil {
 		return err
 	}
@@ -113,7 +118,7 @@ func runSidecar(ctx context.Context, args []string) error {
 		defer site.Close()
 		site.Attach(s)
 	}
-	log.Info("the sidecar is ready", "version", version(), "address", listener.Addr(), "http", url)
+	log.Info("the sidecar is ready", "version", version(), "address", listener.Addr(), "http", siteURL)
 	s.Serve(ctx, listener)
 	return nil
 }
@@ -127,6 +132,16 @@ func onLoopback(flag, hostPort string) (*net.TCPAddr, error) {
 		return nil, usagef("%s must be on loopback, since the sidecar asks for no password", flag)
 	}
 	return address, nil
+}
+
+// isOwnUpstream catches what a busy port would not, while a local Sluice is down.
+func (o *sidecarOptions) isOwnUpstream(listening *net.TCPAddr) bool {
+	u, err := url.Parse(o.upstream)
+	if err != nil { // the client says what is wrong with it
+		return false
+	}
+	host := strings.Replace(withPort(u.Host, defaultPort), "localhost", listening.IP.String(), 1)
+	return host == listening.String()
 }
 
 func (o *sidecarOptions) connect(log *slog.Logger) (*client.Client, error) {

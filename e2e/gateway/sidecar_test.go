@@ -145,6 +145,7 @@ func TestTheSidecarRefusesBadSettings(t *testing.T) {
 		"takes --upstream":    {},
 		"must be on loopback": {"--upstream", upstream, "--bind", "0.0.0.0"},
 		"open or closed":      {"--upstream", upstream, "--on-failure", "ajar"},
+		"own address":         {"--upstream", "redis://localhost:" + port},
 		"WRONGPASS":           {"--upstream", upstream},
 	} {
 		output, status := harness.Run(t, harness.Command(t, harness.Binary(t), append([]string{"sidecar", "--port", port}, flags...)...))
