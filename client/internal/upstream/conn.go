@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"net"
+	"runtime"
 	"sync/atomic"
 	"time"
 
@@ -54,6 +55,7 @@ func connect(ctx context.Context, addr string, config *Config, option rueidis.Cl
 	if err != nil {
 		return nil, c.fail(err)
 	}
+	socket = yielding{socket, &c.inFlight}
 	context.AfterFunc(c.ended, func() { _ = socket.Close() })
 
 	// Left alone, rueidis would dial again, and make a caller wait for that.
@@ -155,4 +157,21 @@ func (c *conn) finish(tally *atomic.Int32) {
 func (c *conn) leave(tally *atomic.Int32) {
 	tally.Add(-1)
 	c.inFlight.Add(-1)
+}
+
+// yielding is a socket that lets the callers who are ready run after each write,
+// so that the next one carries them all. rueidis writes whenever its queue is
+// empty, and with 256 callers half of the client's time went to small writes.
+type yielding struct {
+	net.Conn
+	inFlight *atomic.Int32
+}
+
+func (y yielding) Write(p []byte) (int, error) {
+	const crowd = 8
+	n, err := y.Conn.Write(p)
+	if y.inFlight.Load() >= crowd {
+		runtime.Gosched()
+	}
+	return n, err
 }
