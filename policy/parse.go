@@ -58,7 +58,7 @@ func (p *parser) readRules(root *yaml.Node) {
 
 func (p *parser) readRule(n *yaml.Node) {
 	set := p.settings(n, "a rule", "name", "match", "per", "algorithm", "limit", "burst", "cost",
-		"replaces", "mode", "on_failure", "penalty", "ipv6_prefix")
+		"replaces", "mode", "on_failure", "penalty", "ipv6_prefix", "scope")
 	if n.Kind != yaml.MappingNode {
 		return
 	}
@@ -77,6 +77,7 @@ func (p *parser) readRule(n *yaml.Node) {
 	p.readName(r, set["name"])
 	p.readPer(r, set["per"])
 	p.readLimit(r, set)
+	r.Global = p.readScope(set["scope"], &r.Limit)
 	p.readReplaces(r, set["replaces"])
 	if prefix := set["ipv6_prefix"]; prefix != nil && !slices.Contains(r.Per, "ip") {
 		p.failf(prefix.Line, "ipv6_prefix applies only to a rule with ip in per")

@@ -43,6 +43,7 @@ type Rule struct {
 	IPv6Prefix int
 	Shadow     bool // it counts and reports, but never denies
 	FailClosed bool // a request is refused when its counter cannot be reached
+	Global     bool // its usage is shared with other regions
 	Penalty    *Penalty
 
 	conditions []*condition // sorted by field name
@@ -77,6 +78,9 @@ func hashRules(rules []*Rule) string {
 			r.IPv6Prefix, r.Shadow, r.FailClosed, r.replaces, r.Penalty)
 		for _, c := range r.conditions {
 			text = fmt.Appendf(text, " %q %q %q %v", c.name, c.values, c.globs, c.ranges)
+		}
+		if r.Global {
+			text = append(text, " global"...)
 		}
 		text = append(text, '\n')
 	}

@@ -19,16 +19,17 @@ var peerLimits = resp.Limits{Args: requestLimits.Args + 2, Arg: 2 * maxQueued, R
 
 // peerCommands exist only inside parcels. Their names start with @.
 func peerCommands() []*entry {
-	digest := row("@digest", 2, "", "", keyDigest)
-	digest.Keys = command.FirstKey
+	watched := row("@digest", 2, "", "", keyDigest)
+	watched.Keys = command.FirstKey
 	return []*entry{
 		row("@steps", 2, "", "", runSteps),
 		row("@lease", 3, "", "", leaseForPeer),
 		row("@hotkeys", 1, "", "", sendHotKeys),
+		row("@usage", 2, "", "", takeUsage),
 		row("@exec", 2, "", "", runTransaction),
 		row("@shard", -3, "", "", runOnShard),
 		row("@script", 2, "", "", scriptBody),
-		digest,
+		watched,
 	}
 }
 

@@ -71,6 +71,7 @@ func (s *Server) info(asked [][]byte) string {
 		{"Stats", s.statsInfo},
 		{"Replication", func() []field { return []field{{"role", "master"}, {"connected_slaves", "0"}} }},
 		{"Cluster", s.clusterInfo},
+		{"Regions", s.regionsInfo},
 		{"Policy", s.policyInfo},
 		{"Hotkeys", s.hotInfo},
 		{"Keyspace", s.keyspaceInfo},
@@ -114,7 +115,8 @@ func (s *Server) serverInfo() []field {
 func (s *Server) clientsInfo() []field {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	return []field{number("connected_clients", len(s.conns)), number("maxclients", s.MaxClients), {"blocked_clients", "0"}}
+	return []field{number("connected_clients", len(s.conns)), number("maxclients", s.MaxClients),
+		number("gateways", s.fleet.size(s.Now().Mono)), {"blocked_clients", "0"}}
 }
 
 func (s *Server) memoryInfo() []field {

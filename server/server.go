@@ -20,6 +20,7 @@ import (
 
 	"github.com/sluice/sluice/algo"
 	"github.com/sluice/sluice/cluster"
+	"github.com/sluice/sluice/cluster/region"
 	"github.com/sluice/sluice/policy"
 	"github.com/sluice/sluice/server/override"
 	"github.com/sluice/sluice/server/script"
@@ -40,6 +41,8 @@ type Config struct {
 	Disk *disk.Store
 	// Cluster is nil for a node on its own.
 	Cluster *cluster.Cluster
+	// Regions is nil unless the cluster is one of several regions.
+	Regions *region.Exchange
 	// Policy is nil if there is none.
 	Policy *policy.File
 	// Overrides is nil if there is no policy.
@@ -91,6 +94,9 @@ func New(config Config) *Server {
 		s.shares = newShares(s)
 		s.handleParcels()
 	}
+	if s.Regions != nil {
+		s.Regions.Accept(regionOwners{s})
+	}
 	return s
 }
 
@@ -101,6 +107,9 @@ func (s *Server) Serve(ctx context.Context, listener net.Listener) {
 	ctx, cancel := context.WithCancel(ctx)
 	context.AfterFunc(ctx, func() { _ = listener.Close() })
 	s.handlers.Go(func() { s.keepHouse(ctx) })
+	if s.Regions != nil {
+		s.handlers.Go(func() { s.Regions.Run(ctx) })
+	}
 	s.handlers.Go(func() { s.tendLeases(ctx) })
 	for {
 		socket, err := listener.Accept()

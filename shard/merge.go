@@ -36,6 +36,7 @@ func (m *Merger) Merge(tx *Tx, rival *Rival) error {
 	if err := errors.Join(m.theirs.Load(rival.Pieces), m.base.Load(rival.Base)); err != nil {
 		return err
 	}
+	m.mergeTotals(tx, rival)
 	m.each(m.theirs, tx, func(mine, theirs, base *Entry) { mergeKey(rival, mine, theirs, base) })
 	m.each(m.base, tx, func(mine, theirs, base *Entry) {
 		if !theirs.Exists() && unchanged(mine, base) {

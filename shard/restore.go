@@ -99,10 +99,12 @@ func (tx *Tx) restoreRecord(index int, r record, was, then algo.Time) (rest reco
 func (r record) wellFormed() bool {
 	value := r.value()
 	switch kind := r.kind(); {
+	case kind == Totals:
+		return r.wellFormedTotals()
+	case kind == None:
+		return r.deadline() == 0 && r.keySize() <= MaxKey+maxSuffix
 	case r.keySize() > MaxKey || kind > Set:
 		return false
-	case kind == None:
-		return r.deadline() == 0
 	case kind.IsLimiter() && r.deadline() >= distant:
 		return false
 	case kind.isObject():

@@ -9,6 +9,8 @@ import (
 	"github.com/KimMachineGun/automemlimit/memlimit"
 	"github.com/docker/go-units"
 	"github.com/spf13/pflag"
+
+	"github.com/sluice/sluice/cluster/region"
 )
 
 const usage = `Sluice is a rate-limiter server that speaks the Redis protocol.
@@ -50,6 +52,9 @@ type options struct {
 	clusterPort                      uint16
 	advertise                        string
 	clusterSecret, clusterSecretFile string
+
+	region  string
+	regions []region.Remote
 }
 
 func parseOptions(args []string, getenv func(string) string) (*options, error) {
@@ -77,6 +82,8 @@ func parseOptions(args []string, getenv func(string) string) (*options, error) {
 	flags.StringVar(&o.advertise, "advertise", "", "`address` at which others reach this node (default --bind, or a routable one)")
 	flags.StringVar(&o.clusterSecret, "cluster-secret", "", "`secret` that nodes share; prefer a file")
 	flags.StringVar(&o.clusterSecretFile, "cluster-secret-file", "", "`file` of cluster secrets, one on each line; reloaded when it changes")
+	flags.StringVar(&o.region, "region", "", "`name` of this cluster's region; implies --cluster")
+	regions := flags.StringSlice("regions", nil, "`list` of the regions that share global limits, as eu=HOST,HOST,ap=HOST:PORT")
 	flags.TextVar(&o.logLevel, "log-level", slog.LevelInfo, "least `level` to log: debug, info, warn or error")
 	flags.BoolVar(&o.version, "version", false, "print the version")
 
@@ -93,7 +100,10 @@ func parseOptions(args []string, getenv func(string) string) (*options, error) {
 	if o.maxMemory, err = parseMaxMemory(*maxMemory); err != nil {
 		return nil, err
 	}
-	o.persist, o.cluster = strings.ToLower(o.persist), o.cluster || len(o.join) > 0
+	if o.regions, err = parseRegions(o.region, *regions); err != nil {
+		return nil, err
+	}
+	o.persist, o.cluster = strings.ToLower(o.persist), o.cluster || len(o.join) > 0 || o.region != ""
 	return o, o.check()
 }
 

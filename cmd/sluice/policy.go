@@ -100,6 +100,9 @@ func appendMatch(text []byte, m policy.Match) []byte {
 	if rule.Limit.Capacity != rule.Limit.Count {
 		text = fmt.Appendf(text, ", burst %d", rule.Limit.Capacity)
 	}
+	if rule.Global {
+		text = append(text, ", global"...)
+	}
 	if rule.FailClosed {
 		text = append(text, ", fails closed"...)
 	}

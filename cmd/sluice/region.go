@@ -5,7 +5,18 @@ import (
 	"strings"
 
 	"github.com/sluice/sluice/cluster/region"
+	"github.com/sluice/sluice/server"
 )
+
+// openRegions returns nil without --region.
+func (o *options) openRegions(config *server.Config) *region.Exchange {
+	if o.region == "" {
+		return nil
+	}
+	return region.New(region.Config{
+		Name: o.region, Remotes: o.regions, Keyspace: config.Keyspace, Now: config.Now, Log: config.Log, Transport: config.Cluster.Links,
+	})
+}
 
 // parseRegions checks --region, and reads the items of --regions: name=address
 // starts a region, and a bare address adds to the one before. This region may be

@@ -76,6 +76,7 @@ func serve(ctx context.Context, o *options) (err error) {
 	if config.Cluster, err = o.joinCluster(plain(address), &config); err != nil {
 		return err
 	}
+	config.Regions = o.openRegions(&config)
 	if node := config.Cluster; node != nil {
 		defer node.Close()
 		ctx = after(ctx, node.Leave) // it goes on answering while it hands its shards over

@@ -30,6 +30,7 @@ func (p *Plan) Encode(m *wire.Message, mode Mode, index int) {
 		if m.Bool(s.Rule != nil); s.Rule == nil {
 			continue
 		}
+		m.Bool(s.Rule.Global)
 		m.Bool(s.Rule.Shadow)
 		if m.Bool(s.Rule.Penalty != nil); s.Rule.Penalty != nil {
 			m.Int(s.Rule.Penalty.After)
@@ -68,6 +69,7 @@ func (p *Plan) Decode(data []byte, keyspace *shard.Keyspace) (Mode, error) {
 func (p *Plan) decodeRule(r *wire.Reader) *policy.Rule {
 	p.rules = slices.Grow(p.rules, 1)[:len(p.rules)+1]
 	d := &p.rules[len(p.rules)-1]
+	d.rule.Global = r.Bool()
 	if d.rule.Shadow, d.rule.Penalty = r.Bool(), nil; r.Bool() {
 		d.penalty = policy.Penalty{After: r.Int(), Within: algo.Window(r.Int()), Ban: time.Duration(r.Int())}
 		strikes := algo.Limit{Kind: algo.SlidingLog, Count: d.penalty.After, Window: d.penalty.Within, Capacity: d.penalty.After}

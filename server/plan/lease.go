@@ -20,11 +20,11 @@ func (p *Plan) Lease(tx *shard.Tx, ask *lease.Ask, lend bool) (lease.Answer, err
 		}
 	}
 	e := tx.Open(&s.Key)
-	answer, err := e.Lease(ask, lend && !s.Banned)
+	answer, err := s.lease(e, ask, lend && !s.Banned)
 	if err != nil && s.Rule != nil && errors.Is(err, algo.ErrWrongKind) {
 		// The rule's algorithm has changed.
 		if err = e.Convert(&s.Limit); err == nil {
-			answer, err = e.Lease(ask, lend && !s.Banned)
+			answer, err = s.lease(e, ask, lend && !s.Banned)
 		}
 	}
 	if err == nil && s.Banned {

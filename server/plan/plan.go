@@ -138,7 +138,7 @@ func (p *Plan) commit(tx *shard.Tx, s *Step, denied bool) error {
 		return nil // a shadow rule must not be the cause of an error
 	}
 	var d algo.Decision
-	if err := e.Check(&s.Limit, cost, &d); err != nil {
+	if err := s.check(e, cost, &d); err != nil {
 		return err
 	}
 	if cost > 0 {
@@ -153,7 +153,7 @@ func (p *Plan) commit(tx *shard.Tx, s *Step, denied bool) error {
 func (p *Plan) giveBack(tx *shard.Tx) (err error) {
 	for i := range p.Steps {
 		if s := &p.Steps[i]; s.ChargedAt != 0 {
-			err = errors.Join(err, tx.Open(&s.Key).Return(&s.Limit, s.Cost, s.ChargedAt))
+			err = errors.Join(err, s.giveBack(tx.Open(&s.Key)))
 		}
 	}
 	return err
