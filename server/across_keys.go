@@ -2,6 +2,7 @@ package server
 
 import (
 	"bytes"
+	"errors"
 	"math"
 	"slices"
 	"strconv"
@@ -73,13 +74,28 @@ func runOnShard(x *executor) error {
 	return cmd.Run(&x.call)
 }
 
-func (x *executor) sum(errands []errand) error {
-	var total int64
+// firstError returns an error that any of a command's errands met. If others
+// ran, it does not claim that the command did not.
+func firstError(errands []errand) error {
 	for i := range errands {
-		value, err := errands[i].value()
+		_, err := errands[i].value()
+		if _, ok := errors.AsType[unavailable](err); ok && slices.ContainsFunc(errands, func(e errand) bool { return e.reply != nil }) {
+			return unavailable{"an owner of some of the keys cannot be reached; the command ran in part"}
+		}
 		if err != nil {
 			return err
 		}
+	}
+	return nil
+}
+
+func (x *executor) sum(errands []errand) error {
+	if err := firstError(errands); err != nil {
+		return err
+	}
+	var total int64
+	for i := range errands {
+		value, _ := errands[i].value()
 		total += value.Int()
 	}
 	x.out.Int(total)
@@ -87,11 +103,8 @@ func (x *executor) sum(errands []errand) error {
 }
 
 func flushAcross(x *executor) error {
-	errands := x.eachShard(0, shard.Count, x.call.Args)
-	for i := range errands {
-		if _, err := errands[i].value(); err != nil {
-			return err
-		}
+	if err := firstError(x.eachShard(0, shard.Count, x.call.Args)); err != nil {
+		return err
 	}
 	return x.ok()
 }

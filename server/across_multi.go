@@ -14,7 +14,7 @@ import (
 // A transaction is queued where its client is, and goes whole to its owner.
 //
 // The owner keeps nothing for a watch, which a hand-off would lose. WATCH takes
-// a digest of the value, and EXEC fails if that has changed.
+// a digest of the value and expiry, and EXEC fails if that has changed.
 
 // expectation is a watched key in a cluster.
 type expectation struct {
@@ -23,8 +23,10 @@ type expectation struct {
 	digest uint64
 }
 
+func digest(e *shard.Entry) uint64 { return e.Digest() + uint64(e.Deadline()) }
+
 func keyDigest(x *executor) error {
-	x.out.Int(int64(x.call.Open(0).Digest()))
+	x.out.Int(int64(digest(x.call.Open(0))))
 	return nil
 }
 
@@ -48,7 +50,7 @@ func watchAcross(x *executor) error {
 
 func (x *executor) changed(e expectation) bool {
 	x.server.Keyspace.Locate(&x.watched, e.db, e.name)
-	return x.tx.Open(&x.watched).Digest() != e.digest
+	return digest(x.tx.Open(&x.watched)) != e.digest
 }
 
 // checkTravels refuses a command that would not mean the same on another node.

@@ -34,6 +34,7 @@ type executor struct {
 	keys     [3 * batchSize]shard.Key // to prefetch
 	located  int
 	plans    [batchSize]plan.Plan
+	check    command.CheckArgs
 	fields   policy.Request
 	full     bool // memory was full when the batch began
 	sampler  hot.Sampler
@@ -164,7 +165,7 @@ func (x *executor) route(args [][]byte, frame []byte) {
 func (x *executor) runBatch() {
 	c := x.conn
 	for i := 0; i < len(x.requests) && !c.closing; {
-		start := x.out.Len()
+		first, start := i, x.out.Len()
 		switch err := x.execute(&x.requests[i]); {
 		case err == nil:
 			if x.sampler.Due() {
@@ -173,13 +174,18 @@ func (x *executor) runBatch() {
 			i++
 		case errors.Is(err, errElsewhere):
 			i += x.forward(x.requests[i:])
+			x.readClock()
 		default:
 			x.fail(err)
 			i++
 		}
 		if x.out.Len() >= flushSize {
+			if x.out.Overflowed() && i == first+1 {
+				x.out.Delete(start, x.out.Len())
+				x.fail(errReplyTooLarge)
+			}
 			x.flush()
-			x.tx.SetTime(x.server.Now())
+			x.readClock()
 		}
 	}
 	x.tx.Unlock()

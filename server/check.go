@@ -25,38 +25,18 @@ func policyCommands() []*entry {
 }
 
 // planCheck turns RL.CHECK's arguments into the limits that apply.
-func planCheck(x *executor, args [][]byte, p *plan.Plan) (err error) {
-	cost, refund := int64(1), false
-	without := make([][]byte, 0, 8) // rules that a gateway has decided itself
+func planCheck(x *executor, args [][]byte, p *plan.Plan) error {
 	p.Reset()
 	x.fields.Reset()
-	for i := 1; i < len(args); i++ {
-		switch arg := args[i]; {
-		case command.IsPair(arg):
-			x.fields.AddPair(arg)
-		case command.Is(arg, "MS"):
-			p.InMs = true
-		case command.Is(arg, "REFUND"):
-			refund = true
-		case command.Is(arg, "COST"):
-			var value []byte
-			if i++; i < len(args) {
-				value = args[i]
-			}
-			if cost, err = command.ParseCost(value); err != nil {
-				return err
-			}
-		case command.Is(arg, "WITHOUT"):
-			if i++; i == len(args) || len(without) == policy.MaxMatches {
-				return fmt.Errorf("ERR WITHOUT takes a rule's name, at most %d times", policy.MaxMatches)
-			}
-			without = append(without, args[i])
-		default:
-			return fmt.Errorf("ERR %s is neither name=value nor COST, REFUND, WITHOUT or MS", command.Quote(arg))
-		}
+	if err := x.check.Parse(args); err != nil {
+		return err
 	}
-	err = x.server.planRequest(&x.fields, cost, refund, p)
-	for _, name := range without {
+	for _, pair := range x.check.Pairs {
+		x.fields.AddPair(pair)
+	}
+	p.InMs = x.check.InMs
+	err := x.server.planRequest(&x.fields, x.check.Cost, x.check.Refund, p)
+	for _, name := range x.check.Without {
 		p.Steps = slices.DeleteFunc(p.Steps, func(s plan.Step) bool { return s.Rule.Name == string(name) })
 	}
 	return err

@@ -118,7 +118,7 @@ func (c *conn) space() []byte {
 	if space == nil {
 		c.withExecutor(func(x *executor) { x.hangUp("ERR request refused: " + errBuffersFull.Error()) })
 	}
-	if !c.in.isIdleSize() {
+	if !c.in.isIdleSize() || c.hasLargeMulti() {
 		c.wakeSoon()
 	}
 	if c.closing || c.stopped.Load() {
@@ -139,10 +139,13 @@ func (c *conn) wakeSoon() {
 	}
 }
 
-// stalled reports whether the client has stopped partway through a large request.
+// stalled reports whether the client has stopped partway through a large request
+// or transaction, which holds some of the shared budget.
 func (c *conn) stalled() bool {
-	return len(c.in.bytes()) > readSize && c.server.Now().Mono-c.lastRead > int64(stallTimeout)
+	return (len(c.in.bytes()) >= readSize || c.hasLargeMulti()) && c.server.Now().Mono-c.lastRead > int64(stallTimeout)
 }
+
+func (c *conn) hasLargeMulti() bool { return c.multi != nil && c.multi.charged > 0 }
 
 func (c *conn) setDeadline(t time.Time) {
 	c.deadline = t

@@ -2,6 +2,7 @@ package server
 
 import (
 	"errors"
+	"time"
 
 	"github.com/sluice/sluice/cluster"
 	"github.com/sluice/sluice/internal/num"
@@ -12,10 +13,12 @@ import (
 )
 
 const (
-	shaLength = 40
+	shaLength     = 40
+	maxScriptTime = 5 * time.Second
 
-	errNoScript  command.Error = "NOSCRIPT No matching script. Please use EVAL."
-	errOtherNode command.Error = "CROSSSLOT the script reached for keys on another node, and was undone"
+	errNoScript   command.Error = "NOSCRIPT No matching script. Please use EVAL."
+	errScriptTime command.Error = "ERR the script ran for over 5 s, and was undone"
+	errOtherNode  command.Error = "CROSSSLOT the script reached for keys on another node, and was undone"
 )
 
 func scriptCommands() []*entry {
@@ -88,6 +91,7 @@ type scriptHost struct {
 	call     command.Call
 	keys     []shard.Key
 	readOnly bool
+	calls    int
 
 	abort      error // why Call stopped the script
 	wanted     int   // the busy shard behind errRetry, or -1 for all
@@ -96,6 +100,7 @@ type scriptHost struct {
 
 func (h *scriptHost) run(s *script.Script, keys, argv [][]byte, readOnly bool) error {
 	h.call.DB, h.readOnly, h.replyStart = h.x.call.DB, readOnly, h.x.out.Len()
+	h.calls = 0
 	switch s.Run(h, keys, argv, &h.x.out) {
 	case script.Aborted:
 		return h.abort
@@ -112,6 +117,9 @@ func (h *scriptHost) Call(args [][]byte, reply resp.Reply) bool {
 	case h.x.tx.Overdrawn():
 		h.abort = errOOM
 		return false
+	case h.overdue():
+		h.abort = errScriptTime
+		return false
 	case err == nil:
 	case errors.Is(err, errRetry) || errors.Is(err, errOtherNode):
 		h.abort = err
@@ -120,6 +128,14 @@ func (h *scriptHost) Call(args [][]byte, reply resp.Reply) bool {
 		reply.Error(err.Error())
 	}
 	return true
+}
+
+// overdue bounds the time that a script's commands take, which its budget of
+// steps cannot see: a loop of KEYS is few steps.
+func (h *scriptHost) overdue() bool {
+	const unwatched = 16 // more calls than a limiter makes, so that it never reads the clock
+	h.calls++
+	return h.calls > unwatched && h.x.server.Now().Mono-h.x.tx.Now().Mono > int64(maxScriptTime)
 }
 
 func (h *scriptHost) execute() error {

@@ -54,7 +54,14 @@ func (x *executor) execute(r *request) error {
 		}
 		return cmd.Run(&x.call)
 	}
+	defer x.readClock() // it may take a while
 	return x.executeAny(cmd)
+}
+
+// readClock gives the commands that follow a fresh time.
+func (x *executor) readClock() {
+	x.tx.Unlock()
+	x.tx.SetTime(x.server.Now())
 }
 
 func (x *executor) executePlan(r *request) error {

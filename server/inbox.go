@@ -40,10 +40,12 @@ func (in *inbox) space() []byte {
 	return in.buf[in.end:]
 }
 
-// shrink goes back to the small buffer, if what is unread fits in it.
+// shrink goes back to a smaller buffer, if what is unread fits in one.
 func (in *inbox) shrink() {
-	if len(in.bytes()) < idleSize {
+	if unread := len(in.bytes()); unread < idleSize {
 		in.resize(idleSize)
+	} else if unread < readSize && len(in.buf) > readSize {
+		in.resize(readSize)
 	}
 }
 

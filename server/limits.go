@@ -33,7 +33,7 @@ const (
 	maxLabel         = 1024 // the bytes in a client's or a channel's name
 
 	// stallTimeout is how long a client may leave replies unread, or a large
-	// request unfinished, with no progress.
+	// request or transaction unfinished, with no progress.
 	stallTimeout = 30 * time.Second
 	// authTimeout is how long a new connection has for TLS and AUTH.
 	authTimeout = 10 * time.Second
@@ -56,4 +56,5 @@ func (b *budget) take(bytes int) bool {
 	return true
 }
 
-func (b *budget) give(bytes int) { b.used.Add(-int64(bytes)) }
+func (b *budget) overdraw(bytes int) { b.used.Add(int64(bytes)) }
+func (b *budget) give(bytes int)     { b.used.Add(-int64(bytes)) }

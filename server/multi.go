@@ -184,7 +184,7 @@ func (x *executor) runQueued(m *multi) error {
 		if err == nil {
 			continue
 		}
-		if errors.Is(err, errRetry) || errors.Is(err, errUndo) || errors.Is(err, errOOM) || errors.Is(err, errOtherNode) {
+		if slices.Contains([]error{errRetry, errUndo, errOOM, errOtherNode, errScriptTime}, err) {
 			return err
 		}
 		x.out.Error(err.Error())

@@ -45,25 +45,35 @@ func (s *socket) Write(p []byte) (int, error) {
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	for s.err == nil && s.unsent >= s.maxUnsent {
-		s.sent.Wait()
-	}
-	for s.err == nil && !s.buffers.take(len(rest)) {
-		if s.unsent == 0 {
-			s.err = errBuffersFull
-			s.queuing.Store(true)
-			break
-		}
-		s.sent.Wait()
-	}
-	if s.err != nil {
-		return 0, s.err
+	if err := s.reserveLocked(len(rest)); err != nil {
+		return 0, err
 	}
 	s.enqueueLocked(rest)
 	if !s.queuing.Swap(true) {
 		go s.send()
 	}
 	return len(p), nil
+}
+
+// reserveLocked charges a write to the budget, and waits until it may be queued.
+// The charge comes first, since the caller holds the bytes meanwhile.
+func (s *socket) reserveLocked(size int) error {
+	limit := s.maxUnsent
+	if !s.buffers.take(size) {
+		if size > 2*flushSize {
+			return errBuffersFull
+		}
+		// Ordinary replies go through one at a time, whatever other clients hold.
+		s.buffers.overdraw(size)
+		limit = 1
+	}
+	for s.err == nil && s.unsent >= limit {
+		s.sent.Wait()
+	}
+	if s.err != nil {
+		s.buffers.give(size)
+	}
+	return s.err
 }
 
 // enqueueLocked copies p into pieces, each of which must go within stallTimeout.

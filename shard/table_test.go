@@ -144,3 +144,16 @@ func TestTimeNeverRunsBackwardsForAKey(t *testing.T) {
 		t.Errorf("retry after %v, want 1m", d.RetryAfter)
 	}
 }
+
+func TestTimeStandsStillWhenAShardIsAdded(t *testing.T) {
+	f := newFixture(t, 0)
+	stale := f.clock
+	f.pass(time.Minute)
+	f.at("later")
+	f.Unlock()
+	f.SetTime(stale)
+	f.at("declared")
+	if f.TryAlso(f.key("later").Shard()) || f.Now() != stale {
+		t.Errorf("took a shard that is ahead in time, or moved to %v", f.Now())
+	}
+}

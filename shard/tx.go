@@ -141,8 +141,9 @@ func (tx *Tx) TryAlso(index int) bool {
 	if !s.mu.TryLock() {
 		return false
 	}
-	if s.ahead(first) {
-		// Catching up would save the half of the transaction that has run.
+	if s.ahead(first) || s.now.Mono > tx.now.Mono {
+		// Catching up would save the half of the transaction that has run, or
+		// expire keys that it has seen.
 		s.mu.Unlock()
 		return false
 	}
@@ -201,18 +202,20 @@ func (tx *Tx) Wrote() bool {
 	return wrote
 }
 
-// Flush deletes every key of one database. It needs all shards, and cannot be
-// rolled back.
+// Flush deletes every key of one database. It needs all shards. Neither it nor
+// what came before it can be rolled back.
 func (tx *Tx) Flush(db uint8) { tx.flush(func(r record) bool { return r.db() == db }) }
 
 // FlushAll is Flush for every database.
 func (tx *Tx) FlushAll() { tx.flush(func(record) bool { return true }) }
 
 func (tx *Tx) flush(match func(record) bool) {
-	tx.Commit()
 	tx.wrote = true
-	tx.undo.keysAdded, tx.undo.growth = 0, 0
 	for _, s := range tx.held {
 		s.dropWhere(match)
+	}
+	if tx.undo.on && !tx.undo.refused {
+		tx.Commit()
+		tx.Begin()
 	}
 }
