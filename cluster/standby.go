@@ -14,8 +14,9 @@ const (
 	// feedInterval leaves half of the promised 100 ms for the journey.
 	feedInterval = 50 * time.Millisecond
 	feedRetry    = 100 * time.Millisecond
-	// feedBytes is roughly the most that one message carries.
-	feedBytes = 4 << 20
+	// feedBytes is roughly the most that one message carries. It is copied several
+	// times on its way, which is far cheaper while it fits in the cache.
+	feedBytes = 256 << 10
 	// fullPause is how long a standby with no room is left alone.
 	fullPause = 5 * time.Second
 	// replicateTimeout is how long a reply waits for a standby that is slow.
@@ -91,7 +92,7 @@ func (n *Node) feed(p *peer) (err error) {
 		}
 		n.noteAnswers(blocks, answers)
 	}
-	if cap(p.message) > 2*feedBytes {
+	if cap(p.message) > 8*feedBytes {
 		p.message, p.block = nil, nil
 	}
 	p.fed.Store(began)

@@ -6,6 +6,7 @@ import (
 
 	"github.com/sluice/sluice/algo"
 	"github.com/sluice/sluice/cluster"
+	"github.com/sluice/sluice/internal/hot"
 	"github.com/sluice/sluice/internal/lease"
 	"github.com/sluice/sluice/server/command"
 	"github.com/sluice/sluice/server/plan"
@@ -23,6 +24,7 @@ type holding struct {
 	now     int64
 	waiting context.Context // nil until the first wait
 	stop    context.CancelFunc
+	sampler hot.Sampler // of cold keys
 }
 
 func (h *holding) begin(s *Server) { h.routes, h.now = s.Cluster.Routes(), s.Now().Mono }
@@ -31,7 +33,7 @@ func (h *holding) end(s *Server) {
 	if h.waiting != nil {
 		h.stop()
 	}
-	*h = holding{now: s.Now().Mono}
+	*h = holding{now: s.Now().Mono, sampler: h.sampler}
 }
 
 // planIfHot gives a limiter command a plan if its key is hot. Any other is
@@ -40,15 +42,25 @@ func (x *executor) planIfHot(r *request, p *plan.Plan) {
 	if !r.command.oneKey || r.keys == nil || x.holding.routes.Owner(r.keys[0].Shard()) == cluster.Self {
 		return
 	}
+	table := x.server.hot.table
+	known := table.Knows(r.keys[0].Name)
+	if !known && !x.holding.sampler.Due() {
+		return // parsing every cold command here took a tenth of forwarding's time
+	}
 	if r.command.Group != "limiter" || !command.PlanOne(r.args, p) {
 		if r.command.Flags&command.Write != 0 {
-			x.server.hot.table.Changed(r.keys[0].Name)
+			table.Changed(r.keys[0].Name)
 		}
 		return
 	}
 	s := &p.Steps[0]
 	s.Key = r.keys[0]
-	x.followSelect(p)
+	if x.followSelect(p); !known {
+		if x.server.ruleOf(&s.Key) == nil {
+			table.Notice(&lease.Call{Key: s.Key.Name, DB: s.Key.DB, Limit: s.Limit, Cost: s.Cost}, hot.Period, x.holding.now)
+		}
+		return
+	}
 	if x.consult(p); s.Local || s.Ticket.Hot() {
 		r.plan = p
 	}

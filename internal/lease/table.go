@@ -71,6 +71,17 @@ type Call struct {
 	NoWait bool
 }
 
+// Knows reports whether a key is in the table. It is for a caller that can skip
+// working out a Call for a cold key; that caller tells Notice of a sample of them.
+func (t *Table) Knows(key []byte) bool { return (*t.entries.Load())[string(key)] != nil }
+
+// Notice counts calls like c on a key that is not in the table, and adds it if it is hot.
+func (t *Table) Notice(c *Call, calls, now int64) {
+	if c.Cost > 0 && t.sketch.Add(c.Key, calls, now) >= float64(t.HotRate) {
+		t.add(c, now)
+	}
+}
+
 // Verdict is what a Table makes of a call.
 type Verdict uint8
 
@@ -92,8 +103,8 @@ func (t *Table) Try(c *Call, now int64, d *algo.Decision, ticket *Ticket) Verdic
 	e := (*t.entries.Load())[string(c.Key)]
 	switch {
 	case e == nil:
-		if c.Cost > 0 && t.random(t.period) == 0 && t.sketch.Add(c.Key, t.period, now) >= float64(t.HotRate) {
-			t.add(c, now)
+		if t.random(t.period) == 0 {
+			t.Notice(c, t.period, now)
 		}
 		return Forward
 	case c.Cost < 0:
