@@ -31,7 +31,12 @@ func main() {
 }
 
 // subcommands take the arguments after their name.
-var subcommands = map[string]func(ctx context.Context, args []string) error{"policy": policyCommand, "copy": copyKeys}
+var subcommands = map[string]func(ctx context.Context, args []string) error{
+	"copy":     copyKeys,
+	"override": overrideCommand,
+	"policy":   policyCommand,
+	"status":   status,
+}
 
 func run(ctx context.Context, args []string) error {
 	if len(args) > 0 && subcommands[args[0]] != nil {

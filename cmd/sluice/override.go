@@ -33,8 +33,6 @@ Flags:
 Other users can see arguments, so give a password in SLUICE_PASSWORD or SLUICE_PASSWORD_FILE.
 `
 
-func init() { subcommands["override"] = overrideCommand }
-
 func overrideCommand(ctx context.Context, args []string) error {
 	report, err := overrideReport(ctx, args, os.Getenv)
 	fmt.Print(report)

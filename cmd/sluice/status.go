@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"io"
 	"maps"
-	"math"
 	"os"
 	"slices"
 	"strconv"
@@ -16,14 +15,10 @@ import (
 	"time"
 
 	"github.com/docker/go-units"
-	"github.com/redis/rueidis"
 	"github.com/spf13/pflag"
 
-	"github.com/sluice/sluice/internal/transfer"
 	"github.com/sluice/sluice/shard"
 )
-
-func init() { subcommands["status"] = status }
 
 const statusUsage = `Prints the members of a cluster, or a node on its own, and exits with 1 if
 anything is unhealthy.
@@ -42,66 +37,30 @@ Other users can see arguments, so prefer SLUICE_PASSWORD or SLUICE_PASSWORD_FILE
 const statusTimeout = 5 * time.Second
 
 func status(ctx context.Context, args []string) error {
-	endpoint, err := parseStatus(args)
-	if err != nil {
-		return err
-	}
-	infos, err := askStatus(ctx, endpoint)
-	if err != nil {
-		return fmt.Errorf("status of %s: %w", endpoint.Addr, err)
-	}
-	return parseMembers(infos).report(os.Stdout)
-}
-
-func parseStatus(args []string) (e transfer.Endpoint, err error) {
+	var node target
 	flags := pflag.NewFlagSet("sluice status", pflag.ContinueOnError)
 	flags.SortFlags = false
 	flags.Usage = func() { fmt.Printf(statusUsage, flags.FlagUsages()) }
-	ca := flags.String("tls-ca", "", "CA `file` (PEM) to trust for rediss://, besides the system's")
-	cert := flags.String("tls-cert", "", "certificate `file` (PEM) for a server that asks for one")
-	key := flags.String("tls-key", "", "private key `file` (PEM)")
+	node.addFlags(flags)
 	if err := parseFlags(flags, args); err != nil {
-		return e, err
+		return err
 	}
 	if flags.NArg() > 1 {
-		return e, usagef("status takes one ADDRESS; see sluice status --help")
+		return usagef("status takes one ADDRESS; see sluice status --help")
 	}
-	secure, err := clientTLS(*ca, *cert, *key)
+	node.server = cmp.Or(flags.Arg(0), node.server)
+	client, err := node.connect(os.Getenv)
 	if err != nil {
-		return e, err
+		return err
 	}
-	password := os.Getenv("SLUICE_PASSWORD")
-	if path := os.Getenv("SLUICE_PASSWORD_FILE"); password == "" && path != "" {
-		passwords, err := readSecrets(path, math.MaxInt)
-		if err != nil {
-			return e, fmt.Errorf("SLUICE_PASSWORD_FILE: %w", err)
-		}
-		password = passwords[0]
-	}
-	if e, err = transfer.ParseEndpoint(cmp.Or(flags.Arg(0), "127.0.0.1"), password, secure); err != nil {
-		return e, usagef("ADDRESS is %w", err)
-	}
-	if *ca+*cert != "" && e.TLS == nil {
-		return e, usagef("the TLS flags need a rediss:// URL")
-	}
-	return e, nil
-}
-
-// askStatus returns each member's INFO, by address.
-func askStatus(ctx context.Context, e transfer.Endpoint) (map[string]string, error) {
-	client, err := rueidis.NewClient(rueidis.ClientOption{
-		InitAddress: []string{e.Addr}, Username: e.User, Password: e.Password, TLSConfig: e.TLS,
-		ForceSingleClient: true, DisableCache: true, DisableRetry: true,
-	})
-	if client != nil {
-		defer client.Close()
-	}
-	if err != nil {
-		return nil, err
-	}
+	defer client.Close()
 	ctx, cancel := context.WithTimeout(ctx, statusTimeout)
 	defer cancel()
-	return client.Do(ctx, client.B().Arbitrary("SLUICE.STATUS").Build()).AsStrMap()
+	infos, err := client.Do(ctx, client.B().Arbitrary("SLUICE.STATUS").Build()).AsStrMap()
+	if err != nil {
+		return fmt.Errorf("cannot get the status: %w", err)
+	}
+	return parseMembers(infos).report(os.Stdout)
 }
 
 // member is one node's INFO.
