@@ -41,6 +41,7 @@ func newHost(t testing.TB, ip string) *Host {
 		for call := range calls {
 			results <- call()
 		}
+		select {} // were the thread to end, so would every server that was forked from it
 	}()
 	t.Cleanup(func() { close(calls) })
 	h := &Host{ip: ip, within: func(do func() error) error {
