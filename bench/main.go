@@ -12,7 +12,9 @@ import (
 
 	"github.com/spf13/pflag"
 
+	"github.com/sluice/sluice/bench/cluster"
 	"github.com/sluice/sluice/bench/compare"
+	"github.com/sluice/sluice/bench/fleet"
 	"github.com/sluice/sluice/bench/hotkeys"
 )
 
@@ -23,6 +25,8 @@ type subcommand struct {
 
 var subcommands = []subcommand{
 	{"compare", "measure Sluice beside Redis and Valkey", compare.Run},
+	{"cluster", "measure what a cluster costs beside a single node", cluster.Run},
+	{"fleet", "check 50 gateway clients under abuse and outages", fleet.Run},
 	{"hotkeys", "load one key on three nodes, and check what is admitted", hotkeys.Run},
 }
 

@@ -8,8 +8,6 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"os/exec"
-	"path/filepath"
 	"slices"
 	"strings"
 	"time"
@@ -23,19 +21,19 @@ const usage = `usage: go run ./bench cluster [JOB...] [flags]
 
   cpu       CPU per decision over three nodes, direct and forwarded, against one node
   capacity  whether 8 nodes carry 1,000,000 keys at 500,000 decisions a second, derived
-  soak      saturate two cores, and fail if a node is declared dead
+  saturate  fill two cores, and fail if a node is declared dead
 
 With no job: cpu and capacity.
 
 %s`
 
-var jobs = map[string]func(*bench, context.Context) error{"cpu": (*bench).cpu, "capacity": (*bench).capacity, "soak": (*bench).soak}
+var jobs = map[string]func(*bench, context.Context) error{"cpu": (*bench).cpu, "capacity": (*bench).capacity, "saturate": (*bench).saturate}
 
 // bench is the settings of one run.
 type bench struct {
 	jobs                         []string
 	seconds, rounds, keys, conns int
-	soakTime                     time.Duration
+	saturation                   time.Duration
 	spec                         proc.Spec
 }
 
@@ -54,7 +52,7 @@ func Run(ctx context.Context, args []string) error {
 		return err
 	}
 	defer func() { _ = os.RemoveAll(dir) }()
-	if err := b.findSluice(ctx, dir); err != nil {
+	if b.spec.Path, err = proc.Find(ctx, b.spec.Path, dir); err != nil {
 		return err
 	}
 	if b.spec.Core, err = proc.SplitCores(); err != nil {
@@ -77,16 +75,16 @@ func parse(args []string) (*bench, error) {
 	flags.Usage = func() { fmt.Printf(usage, flags.FlagUsages()) }
 	flags.IntVar(&b.seconds, "seconds", 3, "length of each measurement")
 	flags.IntVar(&b.rounds, "rounds", 3, "measurements of each kind, of which the median is shown")
-	flags.IntVar(&b.keys, "keys", 1_000_000, "keys that cpu and soak spread their load over")
+	flags.IntVar(&b.keys, "keys", 1_000_000, "keys that cpu and saturate spread their load over")
 	flags.IntVar(&b.conns, "connections", 51, "client connections, over all nodes")
-	flags.DurationVar(&b.soakTime, "soak", 10*time.Minute, "length of the soak")
+	flags.DurationVar(&b.saturation, "duration", 10*time.Minute, "how long saturate lasts")
 	flags.StringVar(&b.spec.Path, "sluice", "", "`path` of a Sluice binary to run instead of building one")
 	flags.StringArrayVar(&b.spec.Args, "sluice-flag", nil, "a `flag` for Sluice, such as --sluice-flag=--persist=off")
 	if err := flags.Parse(args); err != nil {
 		return nil, err
 	}
-	if min(b.seconds, b.rounds) < 1 || b.soakTime <= 0 || b.keys < 1000 || b.conns < nodes {
-		return nil, errors.New("--seconds, --rounds and --soak must be positive, --keys at least 1000 and --connections at least 3")
+	if min(b.seconds, b.rounds) < 1 || b.saturation <= 0 || b.keys < 1000 || b.conns < nodes {
+		return nil, errors.New("--seconds, --rounds and --duration must be positive, --keys at least 1000 and --connections at least 3")
 	}
 	if b.jobs = flags.Args(); len(b.jobs) == 0 {
 		b.jobs = []string{"cpu", "capacity"}
@@ -95,19 +93,6 @@ func parse(args []string) (*bench, error) {
 		return nil, fmt.Errorf("no job is named %q; --help lists them", b.jobs[i])
 	}
 	return b, nil
-}
-
-func (b *bench) findSluice(ctx context.Context, buildDir string) (err error) {
-	if b.spec.Path != "" {
-		b.spec.Path, err = filepath.Abs(b.spec.Path)
-		return err
-	}
-	b.spec.Path = filepath.Join(buildDir, "sluice")
-	build := exec.CommandContext(ctx, "go", "build", "-o", b.spec.Path, "github.com/sluice/sluice/cmd/sluice")
-	if output, err := build.CombinedOutput(); err != nil {
-		return fmt.Errorf("building Sluice: %w\n%s", err, output)
-	}
-	return nil
 }
 
 func (b *bench) duration() time.Duration { return time.Duration(b.seconds) * time.Second }

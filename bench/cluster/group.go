@@ -7,7 +7,6 @@ import (
 	"math/rand/v2"
 	"slices"
 	"strconv"
-	"time"
 
 	"github.com/tidwall/redcon"
 
@@ -36,59 +35,21 @@ func decision(r *load.Reply) load.Verdict {
 
 // group is a cluster, or a node on its own, and its keys.
 type group struct {
-	servers []*proc.Server
+	servers proc.Cluster
 	owned   [][]int32 // the key numbers of each server
 }
 
 // withGroup starts so many nodes, creates the keys, and runs a job on them.
 func (b *bench) withGroup(ctx context.Context, size, keys int, job func(*group) error) (err error) {
 	g := new(group)
-	defer func() {
-		for _, s := range g.servers {
-			err = errors.Join(err, s.Close())
-		}
-	}()
-	for i := range size {
-		spec := b.spec
-		if i > 0 {
-			spec.Args = slices.Concat(spec.Args, []string{"--join", g.servers[0].Addr.String()})
-		} else if size > 1 {
-			spec.Args = slices.Concat(spec.Args, []string{"--cluster"})
-		}
-		s, err := proc.Start(ctx, spec)
-		if err != nil {
-			return err
-		}
-		g.servers = append(g.servers, s)
-	}
-	if err := g.settle(ctx); err != nil {
+	defer func() { err = errors.Join(err, g.servers.Close()) }()
+	if g.servers, err = proc.StartCluster(ctx, b.spec, size); err != nil {
 		return err
 	}
 	if err := g.fill(ctx, keys); err != nil {
 		return err
 	}
 	return job(g)
-}
-
-// settle waits until every node has a share, every shard a standby, and none moves.
-func (g *group) settle(ctx context.Context) error {
-	ctx, cancel := context.WithTimeout(ctx, time.Minute)
-	defer cancel()
-	for before := int64(-1); len(g.servers) > 1; {
-		select {
-		case <-ctx.Done():
-			return fmt.Errorf("the cluster did not settle: %w", ctx.Err())
-		case <-time.After(250 * time.Millisecond):
-		}
-		shards, err1 := g.each("cluster", "shards")
-		unbacked, err2 := g.sum("cluster", "shards_without_standby")
-		moved, err3 := g.sum("cluster", "shards_handed_off")
-		if err := errors.Join(err1, err2, err3); err != nil || slices.Min(shards) > 0 && unbacked == 0 && moved == before {
-			return err
-		}
-		before = moved
-	}
-	return nil
 }
 
 func (g *group) fill(ctx context.Context, keys int) error {
@@ -149,21 +110,4 @@ func (g *group) dial(route routing, conns int) (*load.Spread, error) {
 		targets = append(targets, load.Target{Addr: s.Addr, Keys: keys})
 	}
 	return load.DialAll(targets, conns)
-}
-
-// each returns a number from every node's INFO.
-func (g *group) each(section, name string) (values []int64, err error) {
-	for _, s := range g.servers {
-		value, cause := s.Info(section, name)
-		values, err = append(values, value), errors.Join(err, cause)
-	}
-	return values, err
-}
-
-func (g *group) sum(section, name string) (total int64, err error) {
-	values, err := g.each(section, name)
-	for _, value := range values {
-		total += value
-	}
-	return total, err
 }

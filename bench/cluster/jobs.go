@@ -100,17 +100,17 @@ func (b *bench) capacity(ctx context.Context) error {
 	})
 }
 
-// soak saturates the nodes' core with calls, while the load spins on the other.
-func (b *bench) soak(ctx context.Context) error {
-	var soaked *group
+// saturate fills the nodes' core with calls, while the load spins on the other.
+func (b *bench) saturate(ctx context.Context) error {
+	var loaded *group
 	if err := b.withGroup(ctx, nodes, b.keys, func(g *group) error {
-		soaked = g
-		return b.saturate(ctx, g)
+		loaded = g
+		return b.flood(ctx, g)
 	}); err != nil {
 		return err
 	}
 	var deaths []string
-	for _, s := range soaked.servers {
+	for _, s := range loaded.servers {
 		if !strings.Contains(s.Output(), "a node has joined") {
 			return errors.New("the nodes' logs do not show changes of membership")
 		}
@@ -127,7 +127,7 @@ func (b *bench) soak(ctx context.Context) error {
 	return nil
 }
 
-func (b *bench) saturate(ctx context.Context, g *group) error {
+func (b *bench) flood(ctx context.Context, g *group) error {
 	generator, err := g.dial(anywhere, b.conns)
 	if err != nil {
 		return err
@@ -141,7 +141,7 @@ func (b *bench) saturate(ctx context.Context, g *group) error {
 		}
 		return decision(r)
 	}
-	s, err := g.during(func() (load.Result, error) { return generator.Run(ctx, tolerant, pipeline, 0, b.soakTime) })
+	s, err := g.during(func() (load.Result, error) { return generator.Run(ctx, tolerant, pipeline, 0, b.saturation) })
 	if err != nil {
 		return err
 	}

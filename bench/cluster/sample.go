@@ -103,7 +103,7 @@ func (g *group) during(run func() (load.Result, error)) (sample, error) {
 
 // totals returns what the nodes have used since they started.
 func (g *group) totals() (s sample, err error) {
-	s.forwarded, err = g.sum("stats", "commands_forwarded")
+	s.forwarded, err = g.servers.Sum("stats", "commands_forwarded")
 	for _, server := range g.servers {
 		cpu, cause := server.CPU()
 		s.cpu, err = append(s.cpu, cpu), errors.Join(err, cause)
@@ -116,7 +116,7 @@ func (g *group) checkStandbys() error {
 	if len(g.servers) == 1 {
 		return nil
 	}
-	unbacked, err := g.sum("cluster", "shards_without_standby")
+	unbacked, err := g.servers.Sum("cluster", "shards_without_standby")
 	if err == nil && unbacked > 0 {
 		return fmt.Errorf("%d shards have no standby", unbacked)
 	}

@@ -9,7 +9,6 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"path/filepath"
 	"time"
 
 	"github.com/spf13/pflag"
@@ -24,7 +23,7 @@ const fleetSize = 50
 // bench is one run.
 type bench struct {
 	length   time.Duration // of each scenario's load
-	nodes    []*proc.Server
+	nodes    proc.Cluster
 	gateways []*client.Client
 	table    report.Table
 	faults   []error
@@ -43,12 +42,7 @@ func Run(ctx context.Context, args []string) (err error) {
 		return err
 	}
 	defer func() { _ = os.RemoveAll(dir) }() // it holds only a build and a policy
-	if *path == "" {
-		*path, err = proc.Build(ctx, dir)
-	} else {
-		*path, err = filepath.Abs(*path)
-	}
-	if err != nil {
+	if *path, err = proc.Find(ctx, *path, dir); err != nil {
 		return err
 	}
 	hardware, err := proc.Hardware()

@@ -2,7 +2,6 @@ package fleet
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"log/slog"
 	"os"
@@ -24,22 +23,7 @@ func (b *bench) start(ctx context.Context, path, dir string) (err error) {
 	if err := os.WriteFile(policy, []byte(rules), 0o600); err != nil {
 		return err
 	}
-	for args := []string{"--cluster"}; len(b.nodes) < 3; args = []string{"--join", b.nodes[0].Addr.String()} {
-		node, err := proc.Start(ctx, proc.Spec{Path: path, Args: append(args, "--policy", policy), Core: proc.AnyCore})
-		if err != nil {
-			return err
-		}
-		b.nodes = append(b.nodes, node)
-	}
-	var earlier []int64
-	err = await(ctx, "the shards to settle", 250*time.Millisecond, func() bool {
-		shards := make([]int64, len(b.nodes))
-		for i, node := range b.nodes {
-			shards[i], _ = node.Info("cluster", "shards") // 0 on an error
-		}
-		defer func() { earlier = shards }()
-		return slices.Min(shards) > 0 && slices.Equal(shards, earlier)
-	})
+	b.nodes, err = proc.StartCluster(ctx, proc.Spec{Path: path, Args: []string{"--policy", policy}, Core: proc.AnyCore}, 3)
 	if err == nil {
 		b.gateways, err = b.connect(ctx, "edge")
 	}
@@ -90,10 +74,7 @@ func closeAll(gateways []*client.Client) {
 	}
 }
 
-func (b *bench) close() (err error) {
+func (b *bench) close() error {
 	closeAll(b.gateways)
-	for _, node := range b.nodes {
-		err = errors.Join(err, node.Close())
-	}
-	return err
+	return b.nodes.Close()
 }

@@ -9,7 +9,6 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"path/filepath"
 	"slices"
 	"time"
 
@@ -38,12 +37,7 @@ func Run(ctx context.Context, args []string) error {
 		return err
 	}
 	defer func() { _ = os.RemoveAll(dir) }() // it holds only a build
-	if *path == "" {
-		*path, err = proc.Build(ctx, dir)
-	} else {
-		*path, err = filepath.Abs(*path)
-	}
-	if err != nil {
+	if *path, err = proc.Find(ctx, *path, dir); err != nil {
 		return err
 	}
 	hardware, err := proc.Hardware()
@@ -55,8 +49,8 @@ func Run(ctx context.Context, args []string) error {
 }
 
 func onThreeNodes(ctx context.Context, path string, kinds []algo.Kind, short bool) (err error) {
-	nodes, err := startCluster(ctx, path)
-	defer func() { err = errors.Join(err, nodes.close()) }()
+	nodes, err := proc.StartCluster(ctx, proc.Spec{Path: path, Core: proc.AnyCore}, 3)
+	defer func() { err = errors.Join(err, nodes.Close()) }()
 	if err != nil {
 		return err
 	}

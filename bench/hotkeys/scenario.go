@@ -2,6 +2,7 @@ package hotkeys
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"strconv"
 	"time"
@@ -75,9 +76,9 @@ type outcome struct {
 	admitted, reached int
 }
 
-func (s *scenario) run(ctx context.Context, nodes cluster, key string) (o outcome, err error) {
+func (s *scenario) run(ctx context.Context, nodes proc.Cluster, key string) (o outcome, err error) {
 	const connections = 4
-	owner, others, err := nodes.around(key)
+	owner, others, err := around(nodes, key)
 	if err != nil {
 		return o, err
 	}
@@ -110,6 +111,27 @@ func (s *scenario) run(ctx context.Context, nodes cluster, key string) (o outcom
 	after, err := fromPeers(owner)
 	o.admitted, o.reached = s.calls-results[0].Denied-results[1].Denied, int(after-before)
 	return o, err
+}
+
+// around finds a key's owner, which is the node that answers for it without forwarding.
+func around(c proc.Cluster, key string) (owner *proc.Server, others proc.Cluster, err error) {
+	for _, node := range c {
+		before, err1 := node.Info("stats", "commands_forwarded")
+		_, err2 := node.Do("EXISTS", key)
+		after, err3 := node.Info("stats", "commands_forwarded")
+		if err := errors.Join(err1, err2, err3); err != nil {
+			return nil, nil, err
+		}
+		if after == before {
+			owner = node
+		} else {
+			others = append(others, node)
+		}
+	}
+	if len(others) != len(c)-1 {
+		return nil, nil, fmt.Errorf("%d of %d nodes forward the key", len(others), len(c))
+	}
+	return owner, others, nil
 }
 
 // fromPeers counts forwarded calls and requests for leases alike.

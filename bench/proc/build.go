@@ -7,6 +7,14 @@ import (
 	"path/filepath"
 )
 
+// Find returns the absolute path of a server. If path is empty, it builds one in dir.
+func Find(ctx context.Context, path, dir string) (string, error) {
+	if path == "" {
+		return Build(ctx, dir)
+	}
+	return filepath.Abs(path)
+}
+
 // Build compiles this checkout's server into a directory, and returns its path.
 func Build(ctx context.Context, dir string) (string, error) {
 	path := filepath.Join(dir, "sluice")

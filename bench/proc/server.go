@@ -25,6 +25,9 @@ import (
 // patience bounds a start, a stop or a command, at any size that is measured.
 const patience = 2 * time.Minute
 
+// Sluice adds these to --port for its other listeners.
+const httpOffset, gossipOffset = 3000, 10000
+
 // Spec says how to run a server that takes --port.
 type Spec struct {
 	Path string // absolute, as the server runs in a directory of its own
@@ -63,10 +66,9 @@ func Start(ctx context.Context, spec Spec) (*Server, error) {
 	return s, nil
 }
 
-// freeAddr finds a port that is free along with the one that Sluice derives
-// from it for HTTP, both below the range that outgoing connections use.
+// freeAddr finds a port that is free along with those that Sluice derives
+// from it, all below the range that outgoing connections use.
 func freeAddr() (addr netip.AddrPort, err error) {
-	const httpOffset = 3000
 	loopback := netip.AddrFrom4([4]byte{127, 0, 0, 1})
 	bind := func(port uint16) error {
 		listener, err := net.Listen("tcp4", netip.AddrPortFrom(loopback, port).String())
@@ -77,7 +79,7 @@ func freeAddr() (addr netip.AddrPort, err error) {
 	}
 	for range 100 {
 		port := 15000 + rand.N[uint16](5000)
-		if err = errors.Join(bind(port), bind(port+httpOffset)); err == nil {
+		if err = errors.Join(bind(port), bind(port+httpOffset), bind(port+gossipOffset)); err == nil {
 			return netip.AddrPortFrom(loopback, port), nil
 		}
 	}
@@ -154,6 +156,9 @@ func (s *Server) exitError() error {
 	return fmt.Errorf("%s ended with %v\n%s", filepath.Base(s.spec.Path), s.cmd.ProcessState, &s.output)
 }
 
+// Output returns what the server printed. It may be called only after Close.
+func (s *Server) Output() string { return s.output.String() }
+
 // CPU returns the user and system time that the server has used, in all its
 // threads and finished children.
 func (s *Server) CPU() (time.Duration, error) { return cpuTime(s.cmd.Process.Pid) }
@@ -170,6 +175,17 @@ func (s *Server) Memory() (Memory, error) {
 	now, nowErr := numberField(string(status), "VmRSS")
 	peak, peakErr := numberField(string(status), "VmHWM")
 	return Memory{now << 10, peak << 10}, errors.Join(nowErr, peakErr)
+}
+
+// Descriptors returns how many files and sockets the server has open.
+func (s *Server) Descriptors() (int64, error) {
+	open, err := os.ReadDir(fmt.Sprintf("/proc/%d/fd", s.cmd.Process.Pid))
+	return int64(len(open)), err
+}
+
+// HTTP returns the address of Sluice's HTTP side.
+func (s *Server) HTTP() netip.AddrPort {
+	return netip.AddrPortFrom(s.Addr.Addr(), s.Addr.Port()+httpOffset)
 }
 
 // Disk returns the total size of the server's files.
