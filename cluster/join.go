@@ -3,7 +3,7 @@ package cluster
 import (
 	"context"
 	"crypto/rand"
-	"crypto/sha1" //nolint:gosec // for the 40 hex digits that Redis clients expect
+	"crypto/sha256"
 	"crypto/tls"
 	"encoding/json"
 	"errors"
@@ -110,16 +110,19 @@ type rosterEntry struct {
 	Addr string `json:"address"`
 }
 
+// nodeID has the 40 hex digits that Redis clients expect.
+func nodeID(seed string) string { return fmt.Sprintf("%.20x", sha256.Sum256([]byte(seed))) }
+
 func openRoster(o Options) (*roster, error) {
 	// With nothing saved, a restart at the same address still gets the same shards.
-	r := &roster{Version: 1, ID: fmt.Sprintf("%x", sha1.Sum([]byte(o.Addr.String()))), log: o.Log} //nolint:gosec
+	r := &roster{Version: 1, ID: nodeID(o.Addr.String()), log: o.Log}
 	if o.Dir == "" {
 		return r, nil
 	}
 	r.path = filepath.Join(o.Dir, "cluster.json")
 	data, err := os.ReadFile(r.path)
 	if errors.Is(err, fs.ErrNotExist) {
-		r.ID = fmt.Sprintf("%x", sha1.Sum([]byte(rand.Text()))) //nolint:gosec
+		r.ID = nodeID(rand.Text())
 		return r, nil
 	}
 	if err == nil {

@@ -36,7 +36,7 @@ func (tx *Tx) Serve(origin []byte) {
 }
 
 // Withdraw closes the shard to commands, and keeps its keys.
-func (tx *Tx) Withdraw() { tx.shard().away, tx.shard().ledgers = true, nil }
+func (tx *Tx) Withdraw() { tx.shard().away, tx.shard().leased = true, nil }
 
 // Clear deletes the shard's keys and its origin.
 func (tx *Tx) Clear() {

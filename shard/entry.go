@@ -145,8 +145,9 @@ func (e *Entry) Delete() bool {
 	}
 	e.remember()
 	e.tx.undo.keysAdded--
-	if e.shard.ledgers != nil {
-		e.dropLedger()
+	e.tx.undo.grow(-len(e.key.Name))
+	if e.shard.leased != nil {
+		e.dropLeases()
 	}
 	e.releaseObject()
 	e.shard.drop(e.seg, e.rec)
@@ -195,6 +196,8 @@ func (e *Entry) reshape(kind Kind, valueSize int) {
 	if e.kind != None {
 		e.releaseObject()
 		s.drop(e.seg, e.rec)
+	} else {
+		e.tx.undo.grow(len(e.key.Name))
 	}
 	if e.rec == nil || valueSize > e.rec.valueSize() {
 		if kind == String {

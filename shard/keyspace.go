@@ -103,22 +103,22 @@ type shard struct {
 	// What every command uses comes first, in one cache line.
 	mu       sync.Mutex
 	now      algo.Time // the latest time seen, so that time never runs backwards for a key
-	root     *link
 	watched  map[uint64]*watched
+	leased   leasedKeys
 	tracking readers // who is told of each change; the others get an image next
 	away     bool    // another node serves it, or will
 	round    uint32  // the last round that collected this shard for the disk
-	ledgers  ledgers
+	stored   int     // the size of an image
 	pending  [readerCount]int
 
 	ks      *Keyspace
+	root    *link
 	index   int
-	stored  int // the size of an image
 	objects objects
 	origin  []byte // the cluster's note of where these keys came from, saved with them
 	held    []byte // a block cut early by a transaction, until its round comes for it
 
-	_ [8]byte
+	_ [56]byte // to whole cache lines
 }
 
 // advance moves the shard's time forward to now.

@@ -8,14 +8,14 @@ import (
 	"github.com/sluice/sluice/internal/lease"
 )
 
-// maxLedgers is the most keys of one shard that are leased at once.
-const maxLedgers = 256
+// maxLeased is the most keys of one shard that are leased at once.
+const maxLeased = 256
 
-// ledgers holds a shard's leased keys by hash, and is nil while there are none.
+// leasedKeys holds a shard's leased keys by hash, and is nil while there are none.
 // They are neither saved nor handed off: a lease is debited in the key itself.
-type ledgers map[uint64]*ledger
+type leasedKeys map[uint64]*leasedKey
 
-type ledger struct {
+type leasedKey struct {
 	*lease.Ledger
 	key Key
 }
@@ -30,11 +30,11 @@ func (e *Entry) Lease(ask *lease.Ask, lend bool) (lease.Answer, error) {
 	if !e.readLimiter(&ask.Limit, &prev) {
 		return lease.Answer{}, algo.ErrWrongKind
 	}
-	s, g := e.shard, e.ledger()
+	s, g := e.shard, e.leases()
 	if g == nil {
-		g = &ledger{lease.NewLedger(rand.Uint64()), *e.key}
+		g = &leasedKey{lease.NewLedger(rand.Uint64()), *e.key}
 		g.key.Name = bytes.Clone(e.key.Name)
-		lend = lend && len(s.ledgers) < maxLedgers
+		lend = lend && len(s.leased) < maxLeased
 	}
 	next := prev
 	answer, err := g.Serve(ask, lend, &next, e.tx.now)
@@ -42,11 +42,11 @@ func (e *Entry) Lease(ask *lease.Ask, lend bool) (lease.Answer, error) {
 		e.putState(&next)
 	}
 	if !g.Leased(e.tx.now.Mono) {
-		e.dropLedger()
-	} else if s.ledgers == nil {
-		s.ledgers = ledgers{e.key.hash: g}
+		e.dropLeases()
+	} else if s.leased == nil {
+		s.leased = leasedKeys{e.key.hash: g}
 	} else {
-		s.ledgers[e.key.hash] = g
+		s.leased[e.key.hash] = g
 	}
 	return answer, err
 }
@@ -71,8 +71,8 @@ func (e *Entry) readLimiter(limit *algo.Limit, state *algo.State) bool {
 	return e.kind == None || e.adoptCell(limit, state)
 }
 
-func (e *Entry) ledger() *ledger {
-	if g := e.shard.ledgers[e.key.hash]; g != nil && g.key.Equal(e.key) {
+func (e *Entry) leases() *leasedKey {
+	if g := e.shard.leased[e.key.hash]; g != nil && g.key.Equal(e.key) {
 		return g
 	}
 	return nil
@@ -80,7 +80,7 @@ func (e *Entry) ledger() *ledger {
 
 // occupy brings the key up to date with its leases, if it has any.
 func (e *Entry) occupy() {
-	g := e.ledger()
+	g := e.leases()
 	if g == nil {
 		return
 	}
@@ -88,7 +88,7 @@ func (e *Entry) occupy() {
 	if e.kind.isPackedLimiter() {
 		e.rec.readState(&prev)
 	} else if e.kind != None {
-		e.dropLedger() // the key has been overwritten
+		e.dropLeases() // the key has been overwritten
 		return
 	}
 	next := prev
@@ -96,13 +96,13 @@ func (e *Entry) occupy() {
 		e.putState(&next)
 	}
 	if !g.Leased(e.tx.now.Mono) {
-		e.dropLedger()
+		e.dropLeases()
 	}
 }
 
-func (e *Entry) dropLedger() {
-	if delete(e.shard.ledgers, e.key.hash); len(e.shard.ledgers) == 0 {
-		e.shard.ledgers = nil
+func (e *Entry) dropLeases() {
+	if delete(e.shard.leased, e.key.hash); len(e.shard.leased) == 0 {
+		e.shard.leased = nil
 	}
 }
 
@@ -112,7 +112,7 @@ func (tx *Tx) Leased(name []byte) (leased bool) {
 	var key Key
 	tx.ks.Locate(&key, 0, name)
 	tx.visit(key.Shard(), func(s *shard) {
-		for _, g := range s.ledgers {
+		for _, g := range s.leased {
 			leased = leased || bytes.Equal(g.key.Name, name) && g.Leased(tx.now.Mono)
 		}
 	})
@@ -124,7 +124,7 @@ func (tx *Tx) Leased(name []byte) (leased bool) {
 func (tx *Tx) ExpireLeases() {
 	for index := range Count {
 		tx.visit(index, func(s *shard) {
-			for _, g := range s.ledgers {
+			for _, g := range s.leased {
 				tx.Open(&g.key).occupy()
 			}
 		})

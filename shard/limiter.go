@@ -19,7 +19,7 @@ func (e *Entry) Peek(limit *algo.Limit, cost int64, d *algo.Decision) error {
 }
 
 func (e *Entry) decide(limit *algo.Limit, cost int64, d *algo.Decision, commit bool) error {
-	if e.shard.ledgers != nil {
+	if e.shard.leased != nil {
 		e.occupy()
 	}
 	if limit.Kind == algo.SlidingLog {

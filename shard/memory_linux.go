@@ -22,7 +22,7 @@ func (c *chunk) acquire() {
 	}
 	_ = unix.Madvise(mem, unix.MADV_HUGEPAGE) // only advice: some kernels lack them
 	skip := -uintptr(unsafe.Pointer(&mem[0])) % hugePage
-	c.mem = mem[skip:][:chunkSize]
+	c.mem = mem[skip:][:chunkSize:chunkSize]
 }
 
 // release frees the pages but keeps the addresses, which a prefetch may still read.

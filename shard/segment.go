@@ -28,6 +28,8 @@ type segment struct {
 	changed        [readerCount]changeList
 	room           int // index slots left
 	keys, keyBytes int // of the records that are not deleted
+
+	_ [48]byte // to whole cache lines, which is also how Go then aligns it
 }
 
 // link is a place in a shard's tree of segments.

@@ -49,13 +49,22 @@ func (s *shard) makeRoom(hash uint64, size int) *segment {
 			s.ks.occupied[s.index/64].Or(1 << (s.index % 64))
 		case seg.fits(size):
 			return seg
-		case seg.keyBytes > splitAt:
+		case s.shouldSplit(seg):
 			s.split(at)
 		default:
 			s.rebuild(at, 1, size)
 			s.ks.keepWithinCap(s.now)
 		}
 	}
+}
+
+// shouldSplit counts the deletions that a rebuild would keep, as well as the keys.
+func (s *shard) shouldSplit(seg *segment) bool {
+	if seg.end-seg.start() <= splitAt {
+		return false
+	}
+	_, bytes := s.measure(seg)
+	return bytes > splitAt
 }
 
 // depthOf returns the number of branches above the segment for a hash.
@@ -203,7 +212,7 @@ func (s *shard) dropAll() { s.dropWhere(func(record) bool { return true }) }
 
 // dropWhere drops the keys that match, and owes every reader an image.
 func (s *shard) dropWhere(match func(record) bool) {
-	s.ledgers = nil
+	s.leased = nil
 	for seg, at := range s.segments() {
 		keys := seg.keys
 		for _, r := range seg.records() {

@@ -3,9 +3,11 @@ package shard
 import (
 	"fmt"
 	"math/rand/v2"
+	"strconv"
 	"strings"
 	"testing"
 	"time"
+	"unsafe"
 
 	"github.com/sluice/sluice/algo"
 )
@@ -155,5 +157,37 @@ func TestTimeStandsStillWhenAShardIsAdded(t *testing.T) {
 	f.at("declared")
 	if f.TryAlso(f.key("later").Shard()) || f.Now() != stale {
 		t.Errorf("took a shard that is ahead in time, or moved to %v", f.Now())
+	}
+}
+
+func TestHotStructsFillWholeCacheLines(t *testing.T) {
+	if s, seg := unsafe.Sizeof(shard{}), unsafe.Sizeof(segment{}); strconv.IntSize == 64 && (s%cacheLine != 0 || seg%cacheLine != 0) {
+		t.Errorf("a shard is %d bytes and a segment %d", s, seg)
+	}
+}
+
+func TestUnsavedDeletionsCannotOutgrowASegment(t *testing.T) {
+	f := newFixture(t, 0)
+	f.at("{a}big").SetText(make([]byte, 15<<20), Never) // so that the deletions are a small part of the shard
+	f.collect()
+	for i := range 500 {
+		e := f.at(fmt.Sprintf("{a}%015000d", i))
+		e.SetInt(1, Never)
+		e.Delete()
+	}
+	for seg := range f.ks.shards[f.key("{a}").shard].segments() {
+		if len(seg.mem) > 2*splitAt {
+			t.Fatalf("a segment has %d bytes", len(seg.mem))
+		}
+	}
+}
+
+func TestALongerNameIsGrowth(t *testing.T) {
+	f, long := newFixture(t, 1), strings.Repeat("x", MaxKey)
+	f.at("k").SetInt(1, Never)
+	f.lock("k", long)
+	f.Begin()
+	if f.Rename(f.key("k"), f.key(long)); !f.Overdrawn() {
+		t.Error("a rename to a long name passed at the cap")
 	}
 }

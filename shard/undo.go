@@ -17,7 +17,7 @@ type undoLog struct {
 	full      bool // memory was full when it was switched on
 	refused   bool // a new key was turned away
 	keysAdded int
-	growth    int // of strings and objects, in bytes
+	growth    int // of names, strings and objects, in bytes
 	weight    int // bytes that a rollback may be keeping alive
 }
 

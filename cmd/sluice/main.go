@@ -35,6 +35,7 @@ var subcommands = map[string]func(ctx context.Context, args []string) error{
 	"copy":     copyKeys,
 	"override": overrideCommand,
 	"policy":   policyCommand,
+	"sidecar":  runSidecar,
 	"status":   status,
 }
 

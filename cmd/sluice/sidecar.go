@@ -24,8 +24,6 @@ import (
 	"github.com/sluice/sluice/server/sidecar"
 )
 
-func init() { subcommands["sidecar"] = runSidecar }
-
 const sidecarUsage = `The sidecar serves the limiter commands and /v1/check on loopback, through the
 gateway client: hot keys are decided here, and limits hold while Sluice is down.
 
