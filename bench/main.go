@@ -16,6 +16,7 @@ import (
 	"github.com/sluice/sluice/bench/compare"
 	"github.com/sluice/sluice/bench/fleet"
 	"github.com/sluice/sluice/bench/hotkeys"
+	"github.com/sluice/sluice/bench/soak"
 )
 
 type subcommand struct {
@@ -28,6 +29,7 @@ var subcommands = []subcommand{
 	{"cluster", "measure what a cluster costs beside a single node", cluster.Run},
 	{"fleet", "check 50 gateway clients under abuse and outages", fleet.Run},
 	{"hotkeys", "load one key on three nodes, and check what is admitted", hotkeys.Run},
+	{"soak", "check every promise on three nodes while they fail", soak.Run},
 }
 
 func main() {

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"strings"
 	"time"
 )
 
@@ -27,14 +26,10 @@ func StartCluster(ctx context.Context, spec Spec, size int) (nodes Cluster, err 
 	return nodes, nodes.Settle(ctx)
 }
 
-// Add runs one more node, which joins those that there are.
+// Add runs one more node, which joins through the first.
 func (c *Cluster) Add(ctx context.Context, spec Spec) error {
-	var members []string
-	for _, node := range *c {
-		members = append(members, node.Addr.String())
-	}
-	if members != nil {
-		spec.Args = slices.Concat(spec.Args, []string{"--join", strings.Join(members, ",")})
+	if len(*c) > 0 {
+		spec.Args = slices.Concat(spec.Args, []string{"--join", (*c)[0].Addr.String()})
 	}
 	node, err := Start(ctx, spec)
 	if err == nil {

@@ -1,0 +1,84 @@
+package soak
+
+import (
+	"fmt"
+	"sync"
+	"time"
+)
+
+// ledger holds the replies on each key until the key is judged.
+type ledger struct {
+	began time.Time
+
+	mu   sync.Mutex
+	open map[string]*account
+}
+
+// account is a key that has not been judged.
+type account struct {
+	history
+	workload *workload
+	retires  time.Duration // no call is sent from then on
+	inFlight int
+}
+
+func (l *ledger) now() time.Duration { return time.Since(l.began) }
+
+// begin notes that a call is about to be sent, and returns how to record its end.
+func (l *ledger) begin(w *workload, id string, retires time.Duration) (end func(call)) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	a := l.open[id]
+	if a == nil {
+		a = &account{history: history{promise: w.promise}, workload: w, retires: retires}
+		l.open[id] = a
+	}
+	a.inFlight++
+	sent := l.now()
+	return func(c call) {
+		c.span = span{sent, l.now()}
+		l.mu.Lock()
+		defer l.mu.Unlock()
+		a.inFlight--
+		a.calls = append(a.calls, c)
+	}
+}
+
+// take removes the accounts that retired before some time, and have all their replies.
+func (l *ledger) take(before time.Duration) map[string]*account {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	taken := map[string]*account{}
+	for id, a := range l.open {
+		if a.retires < before && a.inFlight == 0 {
+			taken[id] = a
+			delete(l.open, id)
+		}
+	}
+	return taken
+}
+
+// tally sums up a workload's judged keys.
+type tally struct {
+	keys, overshoot int64
+	calls           [verdicts]int64
+}
+
+func (t *tally) add(h *history) {
+	before := t.calls[admitted]
+	for _, c := range h.calls {
+		t.calls[c.verdict]++
+	}
+	t.keys++
+	t.overshoot = max(t.overshoot, t.calls[admitted]-before-h.limit)
+}
+
+func (t *tally) failed() int64 { return t.calls[refused] + t.calls[unknown] + t.calls[invalid] }
+
+// check refuses a workload that kept its promises only by deciding too little.
+func (t *tally) check() error {
+	if t.calls[denied] == 0 || t.calls[admitted] <= t.failed() {
+		return fmt.Errorf("too little was decided: %d admitted, %d denied, %d failed", t.calls[admitted], t.calls[denied], t.failed())
+	}
+	return nil
+}

@@ -1,0 +1,215 @@
+// Package soak runs every kind of client against three real nodes while they are
+// killed, frozen, restarted and replaced. A ledger of the replies holds each key
+// to the bounds in the docs, and one node's use of resources must level off.
+//
+// It imports the other packages of bench, and client.
+package soak
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"math"
+	"math/rand/v2"
+	"os"
+	"path/filepath"
+	"sync"
+	"time"
+
+	"github.com/spf13/pflag"
+
+	"github.com/sluice/sluice/bench/proc"
+	"github.com/sluice/sluice/bench/report"
+)
+
+// soak is one run. Only the ledger and the callers are shared with the traffic.
+type soak struct {
+	length time.Duration
+	slack  time.Duration // added to the times in the docs, for a busy machine
+	seed   uint64
+	logs   string
+	spec   proc.Spec
+
+	random        *rand.Rand
+	policy        string
+	policyVersion int
+	nodes         proc.Cluster
+	callers       callers
+	workloads     []*workload
+	ledger        ledger
+	faults        []fault
+	gauges        []*gauge
+	split         bool // a node has admitted from a lease
+	violations    int
+}
+
+// Run is the subcommand.
+func Run(ctx context.Context, args []string) (err error) {
+	s := &soak{gauges: gauges()}
+	flags := pflag.NewFlagSet("soak", pflag.ContinueOnError)
+	minutes := flags.Float64("minutes", 20, "how long to go on starting rounds of faults")
+	short := flags.Bool("short", false, "cause each fault once, and allow for a busy machine: calls may time out, and standbys lag")
+	path := flags.String("sluice", "", "the server to run (default: build this checkout)")
+	flags.Uint64Var(&s.seed, "seed", 1, "picks the faults and the traffic")
+	flags.StringVar(&s.logs, "logs", "", "an existing `directory` to keep the nodes' logs in")
+	if err := flags.Parse(args); err != nil {
+		return err
+	}
+	if *minutes <= 0 || flags.NArg() > 0 {
+		return errors.New("--minutes must be positive, and soak takes only flags")
+	}
+	s.length = time.Duration(*minutes * float64(time.Minute))
+	if *short {
+		s.length, s.slack = 0, 500*time.Millisecond
+	}
+	s.random, s.workloads = rand.New(rand.NewPCG(s.seed, 0)), workloads(&s.callers, !*short)
+
+	dir, err := os.MkdirTemp("", "sluice-bench-")
+	if err != nil {
+		return err
+	}
+	defer func() { _ = os.RemoveAll(dir) }() // it holds only a build and a policy
+	if *path, err = proc.Find(ctx, *path, dir); err != nil {
+		return err
+	}
+	s.policy = filepath.Join(dir, "policy.yaml")
+	s.spec = proc.Spec{Path: *path, Args: []string{"--policy", s.policy}, Core: proc.AnyCore}
+	defer func() { err = errors.Join(err, s.close()) }()
+	if err := s.start(ctx); err != nil {
+		return err
+	}
+	if err := s.underLoad(ctx); err != nil {
+		return err
+	}
+	s.judge(math.MaxInt64)
+	return s.conclude()
+}
+
+func (s *soak) start(ctx context.Context) (err error) {
+	if err := s.writePolicy(); err != nil {
+		return err
+	}
+	if s.nodes, err = proc.StartCluster(ctx, s.spec, 3); err != nil {
+		return err
+	}
+	s.ledger = ledger{began: time.Now(), open: map[string]*account{}}
+	s.logf("seed %d, started at %s", s.seed, s.ledger.began.Format("15:04:05.000"))
+	return s.callers.connect(s.nodes)
+}
+
+func (s *soak) close() (err error) {
+	s.callers.close()
+	for _, node := range s.nodes {
+		err = errors.Join(err, s.retire(node))
+	}
+	return err
+}
+
+func (s *soak) retire(node *proc.Server) error {
+	if err := node.Close(); err != nil || s.logs == "" {
+		return err
+	}
+	return os.WriteFile(filepath.Join(s.logs, fmt.Sprintf("%d.log", node.Addr.Port())), []byte(node.Output()), 0o600)
+}
+
+// underLoad causes rounds of every fault, in random order, while the traffic runs.
+func (s *soak) underLoad(ctx context.Context) error {
+	var traffic sync.WaitGroup
+	defer traffic.Wait()
+	ctx, stop := context.WithCancel(ctx)
+	defer stop()
+	for i, w := range s.workloads {
+		traffic.Go(func() { w.offer(ctx, &s.ledger, rand.New(rand.NewPCG(s.seed, uint64(i+1)))) })
+	}
+	for {
+		for _, i := range s.random.Perm(len(steps)) {
+			if err := s.rest(ctx); err != nil {
+				return err
+			}
+			if err := steps[i](s, ctx); err != nil {
+				return err
+			}
+		}
+		if s.ledger.now() >= s.length {
+			return s.rest(ctx)
+		}
+	}
+}
+
+// rest lets the cluster work in peace, reads the gauges, and judges and deletes the retired keys.
+func (s *soak) rest(ctx context.Context) error {
+	for range 4 {
+		if err := sleep(ctx, 400*time.Millisecond); err != nil {
+			return err
+		}
+		for _, g := range s.gauges {
+			value, err := g.read(s.nodes[0])
+			if err != nil {
+				return err
+			}
+			g.samples = append(g.samples, float64(value))
+		}
+	}
+	leased, err := s.nodes.Sum("hotkeys", "local_admissions")
+	s.split = s.split || leased > 0
+	// The next fault reaches back a little, so the newest keys must wait for it.
+	if keys := s.judge(s.ledger.now() - 2*callTimeout - s.slack); len(keys) > 0 && err == nil {
+		if _, err = s.nodes[0].Do(append([]string{"DEL"}, keys...)...); s.slack > 0 {
+			return nil // on a busy machine, any call may time out
+		}
+	}
+	return err
+}
+
+// judge checks the keys that retired before some time, and returns their names in Sluice.
+func (s *soak) judge(before time.Duration) (keys []string) {
+	for id, a := range s.ledger.take(before) {
+		s.note(id, a.check(s.faults))
+		a.workload.tally.add(&a.history)
+		if a.workload.stored != "" {
+			id = fmt.Sprintf(a.workload.stored, id)
+		}
+		keys = append(keys, id)
+	}
+	return keys
+}
+
+func (s *soak) note(subject string, violation error) {
+	if violation != nil {
+		s.violations++
+		s.logf("VIOLATION %s: %v", subject, violation)
+	}
+}
+
+func (s *soak) conclude() error {
+	calls := report.Table{
+		Title:  "Calls",
+		Note:   "A gateway's fallback counts as failed. Overshoot is the most that one key admitted beyond its limit.",
+		Header: []string{"Workload", "Keys", "Limit", "Admitted", "Denied", "Failed", "Overshoot"},
+	}
+	for _, w := range s.workloads {
+		t := &w.tally
+		s.note(w.name, t.check())
+		calls.Add(w.name, report.Count(t.keys), report.Count(w.limit), report.Count(t.calls[admitted]), report.Count(t.calls[denied]),
+			report.Count(t.failed()), report.Count(t.overshoot))
+	}
+	if !s.split || s.callers.leased.Load() == 0 {
+		s.note("hot keys", errors.New("nodes or gateways never admitted from a lease"))
+	}
+	resources := report.Table{
+		Title:  "Resources",
+		Note:   "Medians on the first node, which is never restarted.",
+		Header: []string{"Gauge", "Second quarter", "Last quarter"},
+	}
+	for _, g := range s.gauges {
+		s.note("the first node", g.check())
+		early, late := g.levels()
+		resources.Add(g.name, report.Count(early), report.Count(late))
+	}
+	fmt.Print(&calls, &resources)
+	if s.violations > 0 {
+		return fmt.Errorf("%d violations with --seed %d", s.violations, s.seed)
+	}
+	fmt.Println("\nNo violations.")
+	return nil
+}
