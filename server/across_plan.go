@@ -115,6 +115,7 @@ func (x *executor) decideHere(p *plan.Plan, mode plan.Mode) error {
 
 func (x *executor) replyToPlan(p *plan.Plan, err error) error {
 	if err == nil {
+		x.tally.DecidedPlan(p)
 		p.Reply(&x.out)
 	}
 	return err

@@ -49,7 +49,7 @@ type field struct{ name, value string }
 
 // settings are those that clients and tools ask about, under Redis's names.
 func (s *Server) settings() []field {
-	host, port, _ := net.SplitHostPort(s.addr.String())
+	host, port, _ := net.SplitHostPort(s.address())
 	appendOnly, fsync := "no", "no"
 	if s.Disk != nil {
 		appendOnly, fsync = "yes", s.Disk.Mode().String()

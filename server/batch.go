@@ -3,12 +3,14 @@ package server
 import (
 	"errors"
 	"slices"
+	"time"
 
 	"github.com/sluice/sluice/internal/hot"
 	"github.com/sluice/sluice/internal/resp"
 	"github.com/sluice/sluice/internal/wire"
 	"github.com/sluice/sluice/policy"
 	"github.com/sluice/sluice/server/command"
+	"github.com/sluice/sluice/server/meter"
 	"github.com/sluice/sluice/server/plan"
 	"github.com/sluice/sluice/shard"
 	"github.com/sluice/sluice/shard/disk"
@@ -38,6 +40,7 @@ type executor struct {
 	fields   policy.Request
 	full     bool // memory was full when the batch began
 	sampler  hot.Sampler
+	tally    meter.Tally
 
 	positions []int
 	allKeys   []shard.Key // of the running command, if it has several
@@ -66,7 +69,8 @@ type request struct {
 }
 
 func newExecutor(s *Server) *executor {
-	x := &executor{server: s, tx: s.Keyspace.NewTx()}
+	x := &executor{server: s, tx: s.Keyspace.NewTx(), tally: s.meter.NewTally()}
+	x.call.Tally, x.script.call.Tally = &x.tally, &x.tally
 	x.call.Tx, x.call.Reply = x.tx, &x.out
 	x.script.x, x.script.call.Tx, x.courier.x = x, x.tx, x
 	return x
@@ -163,32 +167,37 @@ func (x *executor) route(args [][]byte, frame []byte) {
 }
 
 func (x *executor) runBatch() {
-	c := x.conn
-	for i := 0; i < len(x.requests) && !c.closing; {
-		first, start := i, x.out.Len()
-		switch err := x.execute(&x.requests[i]); {
-		case err == nil:
-			if x.sampler.Due() {
-				x.sample(&x.requests[i], start)
-			}
-			i++
-		case errors.Is(err, errElsewhere):
+	c, i := x.conn, 0
+	for i < len(x.requests) && !c.closing {
+		r, first, start := &x.requests[i], i, x.out.Len()
+		var began time.Duration
+		if x.sampler.Imminent() {
+			began = ticks()
+		}
+		if err := x.execute(r); err != nil && errors.Is(err, errElsewhere) {
 			i += x.forward(x.requests[i:])
 			x.readClock()
-		default:
-			x.fail(err)
+		} else {
+			if err != nil {
+				x.fail(err)
+			}
+			if x.isNotable(start) {
+				x.note(r, start, began)
+			}
 			i++
 		}
 		if x.out.Len() >= flushSize {
 			if x.out.Overflowed() && i == first+1 {
 				x.out.Delete(start, x.out.Len())
 				x.fail(errReplyTooLarge)
+				x.note(r, start, began)
 			}
 			x.flush()
 			x.readClock()
 		}
 	}
 	x.tx.Unlock()
+	x.countCalls(x.requests[:i])
 	c.stats.commands.Add(int64(len(x.requests)))
 }
 
@@ -196,7 +205,6 @@ func (x *executor) runBatch() {
 func (x *executor) fail(err error) {
 	if err != nil {
 		x.out.Error(err.Error())
-		x.conn.stats.count(err)
 	}
 }
 

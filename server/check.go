@@ -88,6 +88,7 @@ func (h *scriptHost) check(call *command.Call) error {
 	if err := p.Decide(h.x.tx, plan.Charge); err != nil {
 		return command.LimitError(err)
 	}
+	call.Tally.DecidedPlan(p)
 	p.Reply(call.Reply)
 	return nil
 }

@@ -184,6 +184,7 @@ func (x *executor) atomically(shards *shard.Shards, undoable bool, do func() err
 			return do()
 		}
 		x.tx.Begin()
+		decided := x.tally.Mark()
 		err := do()
 		if x.tx.Overdrawn() {
 			err = errOOM
@@ -193,6 +194,7 @@ func (x *executor) atomically(shards *shard.Shards, undoable bool, do func() err
 			return nil
 		}
 		x.tx.Rollback()
+		x.tally.Rewind(&decided)
 		x.call.DB = db
 		if errors.Is(err, errUndo) {
 			x.out.Delete(replied, x.script.replyStart)

@@ -19,6 +19,7 @@ const errCrossSlot command.Error = "CROSSSLOT Keys in request don't hash to the 
 // of those after it as can travel in the same parcels. It returns how many.
 func (x *executor) forward(requests []request) (done int) {
 	c, plans := &x.courier, x.plans[len(x.requests)-len(requests):]
+	began := ticks()
 	c.reset()
 	x.holding.begin(x.server)
 	for done < len(requests) && x.addErrand(&requests[done], &plans[done]) {
@@ -38,15 +39,15 @@ func (x *executor) forward(requests []request) (done int) {
 		default:
 			x.out.Raw(e.reply)
 		}
-		if x.sampler.Due() {
-			x.sample(r, start)
+		if x.isNotable(start) {
+			x.note(r, start, began)
 		}
 	}
 	// A plan that needs several owners may already hold leased units, so it runs now.
 	if done == 0 || done < len(requests) && requests[done].hasPlan() {
 		start := x.out.Len()
-		if x.fail(x.spread(&requests[done])); x.sampler.Due() {
-			x.sample(&requests[done], start)
+		if x.fail(x.spread(&requests[done])); x.isNotable(start) {
+			x.note(&requests[done], start, began)
 		}
 		done++
 	}

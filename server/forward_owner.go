@@ -26,6 +26,7 @@ func peerCommands() []*entry {
 		row("@lease", 3, "", "", leaseForPeer),
 		row("@hotkeys", 1, "", "", sendHotKeys),
 		row("@usage", 2, "", "", takeUsage),
+		row("@reading", 1, "", "", sendReading),
 		row("@exec", 2, "", "", runTransaction),
 		row("@shard", -3, "", "", runOnShard),
 		row("@script", 2, "", "", scriptBody),
@@ -101,6 +102,7 @@ func (x *executor) runErrands() error {
 			x.lengths = binary.LittleEndian.AppendUint32(x.lengths, uint32(x.out.Len()-start))
 		}
 		x.tx.Unlock()
+		x.tally.Flush()
 	}
 	if err := x.commit(); err != nil {
 		return err

@@ -14,6 +14,7 @@ import (
 // the node that their client talks to, so that each counts once in a cluster.
 type hotKeys struct {
 	busiest, denied *hot.Sketch
+	pace            hot.Pace
 	table           *lease.Table // nil outside a cluster
 
 	asks, granted                  counter // as an owner
@@ -46,9 +47,9 @@ func (s *Server) tendLeases(ctx context.Context) {
 	}
 }
 
-// sample counts a request whose reply starts at an offset in the output. It
-// reads a denial from the reply, so that the calls in between pay for nothing.
-func (x *executor) sample(r *request, replyStart int) {
+// sample counts a request that stands for so many calls. It reads a denial from
+// the reply, so that the calls in between pay for nothing.
+func (x *executor) sample(r *request, replyStart int, calls int64) {
 	h, now := x.server.hot, x.tx.Now().Mono
 	reply := x.out.Bytes()[min(replyStart, x.out.Len()):]
 	if r.refusal != nil || x.conn.stranger || r.planErr != nil {
@@ -58,18 +59,18 @@ func (x *executor) sample(r *request, replyStart int) {
 		denied := bytes.HasPrefix(reply, []byte("*6\r\n:1\r")) || bytes.HasPrefix(reply, []byte("*5\r\n:1\r"))
 		for i := range r.plan.Steps {
 			s := &r.plan.Steps[i]
-			if h.busiest.Add(s.Key.Name, hot.Period, now); denied && s.Decision.Limited && !s.IsShadow() {
-				h.denied.Add(s.Key.Name, hot.Period, now)
+			if h.busiest.Add(s.Key.Name, calls, now); denied && s.Decision.Limited && !s.IsShadow() {
+				h.denied.Add(s.Key.Name, calls, now)
 			}
 		}
 		return
 	}
 	x.positions = r.command.KeyPositions(r.args, x.positions[:0])
 	for _, position := range x.positions {
-		h.busiest.Add(r.args[position], hot.Period, now)
+		h.busiest.Add(r.args[position], calls, now)
 	}
 	if r.command.Group == "limiter" && bytes.HasPrefix(reply, []byte("*5\r\n:1\r")) {
-		h.denied.Add(r.args[1], hot.Period, now)
+		h.denied.Add(r.args[1], calls, now)
 	}
 }
 

@@ -31,6 +31,7 @@ func leaseForClient(x *executor) error {
 		return errBadAsk
 	}
 	step := x.planLease(key, &ask)
+	x.tally.Reported(step, ask.Admitted, ask.Denied)
 	x.server.hot.countReported(step, &ask, x.tx.Now().Mono)
 	if x.server.Cluster == nil {
 		return x.lend(&ask)

@@ -3,6 +3,7 @@ package server
 import (
 	"cmp"
 	"fmt"
+	"math"
 	"slices"
 
 	"github.com/sluice/sluice/internal/hot"
@@ -93,7 +94,7 @@ func (x *executor) ownHotKeys() (own HotKeys) {
 			if key.Cut {
 				key.Name += "..."
 			}
-			*list = append(*list, HotKey{key.Name, int64(key.Rate), split})
+			*list = append(*list, HotKey{key.Name, int64(math.Round(key.Rate)), split})
 		}
 	}
 	return own

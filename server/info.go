@@ -3,7 +3,6 @@ package server
 import (
 	"crypto/rand"
 	"encoding/hex"
-	"errors"
 	"fmt"
 	"net"
 	"os"
@@ -19,25 +18,13 @@ import (
 )
 
 // stats are kept for each connection, so that cores share no counter.
-type stats struct{ commands, errors, refusedForMemory, forwarded, unavailable counter }
+type stats struct{ commands, forwarded counter }
 
 type counter = atomic.Int64
 
-func (s *stats) count(err error) {
-	s.errors.Add(1)
-	if errors.Is(err, errOOM) {
-		s.refusedForMemory.Add(1)
-	} else if _, ok := errors.AsType[unavailable](err); ok {
-		s.unavailable.Add(1)
-	}
-}
-
 func (s *stats) add(other *stats) {
 	s.commands.Add(other.commands.Load())
-	s.errors.Add(other.errors.Load())
 	s.forwarded.Add(other.forwarded.Load())
-	s.unavailable.Add(other.unavailable.Load())
-	s.refusedForMemory.Add(other.refusedForMemory.Load())
 }
 
 func newRunID() string {
@@ -70,6 +57,9 @@ func (s *Server) info(asked [][]byte) string {
 		{"Persistence", s.persistenceInfo},
 		{"Stats", s.statsInfo},
 		{"Replication", func() []field { return []field{{"role", "master"}, {"connected_slaves", "0"}} }},
+		{"CPU", cpuInfo},
+		{"Commandstats", s.commandsInfo},
+		{"Errorstats", s.errorsInfo},
 		{"Cluster", s.clusterInfo},
 		{"Regions", s.regionsInfo},
 		{"Policy", s.policyInfo},
@@ -96,7 +86,7 @@ func number[N int | int64](name string, n N) field {
 }
 
 func (s *Server) serverInfo() []field {
-	_, port, _ := net.SplitHostPort(s.addr.String())
+	_, port, _ := net.SplitHostPort(s.address())
 	uptime := (s.Now().Mono - s.started.Mono) / int64(time.Second)
 	return []field{
 		{"redis_version", redisVersion},
@@ -121,7 +111,7 @@ func (s *Server) clientsInfo() []field {
 
 func (s *Server) memoryInfo() []field {
 	used := s.Keyspace.UsedMemory()
-	return []field{
+	return slices.Concat([]field{
 		number("used_memory", used),
 		{"used_memory_human", fmt.Sprintf("%.2fM", float64(used)/(1<<20))},
 		number("maxmemory", s.Keyspace.MaxMemory()),
@@ -129,11 +119,11 @@ func (s *Server) memoryInfo() []field {
 		number("memory_full", flag(s.Keyspace.Full())),
 		number("mem_clients_normal", s.buffers.used.Load()),
 		number("number_of_cached_scripts", s.scripts.Len()),
-	}
+	}, residentInfo(), s.headroomInfo())
 }
 
 func (s *Server) persistenceInfo() []field {
-	fields := []field{{"loading", "0"}, number("aof_enabled", flag(s.Disk != nil))}
+	fields := []field{{"loading", "0"}, {"rdb_bgsave_in_progress", "0"}, number("aof_enabled", flag(s.Disk != nil))}
 	if s.Disk == nil {
 		return append(fields, field{"persist", "off"})
 	}
@@ -146,6 +136,8 @@ func (s *Server) persistenceInfo() []field {
 		{"persist", s.Disk.Mode().String()},
 		number("live_bytes", status.LiveBytes),
 		number("disk_bytes", status.DiskBytes),
+		number("aof_current_size", status.DiskBytes),
+		number("aof_rewrite_in_progress", flag(status.Compacting)),
 		number("compacting", flag(status.Compacting)),
 		number("compactions", status.Compactions),
 	})
@@ -159,17 +151,13 @@ func (s *Server) statsInfo() []field {
 	for _, c := range s.conns {
 		total.add(&c.stats)
 	}
-	return []field{
+	return append(s.callsInfo(), []field{
 		number("total_connections_received", s.accepted),
 		number("rejected_connections", s.rejected),
-		number("total_commands_processed", total.commands.Load()),
-		number("total_error_replies", total.errors.Load()),
-		number("oom_replies", total.refusedForMemory.Load()),
-		number("unavailable_replies", total.unavailable.Load()),
 		number("commands_forwarded", total.forwarded.Load()),
 		number("commands_from_peers", s.fromPeers.Load()),
 		{"evicted_keys", "0"},
-	}
+	}...)
 }
 
 func (s *Server) keyspaceInfo() (fields []field) {

@@ -22,6 +22,7 @@ import (
 	"github.com/sluice/sluice/cluster"
 	"github.com/sluice/sluice/cluster/region"
 	"github.com/sluice/sluice/policy"
+	"github.com/sluice/sluice/server/meter"
 	"github.com/sluice/sluice/server/override"
 	"github.com/sluice/sluice/server/script"
 	"github.com/sluice/sluice/shard"
@@ -62,15 +63,16 @@ type Server struct {
 	shares                 *shares // nil outside a cluster
 	fromPeers              counter // commands that other nodes forwarded here
 	hot                    *hotKeys
+	meter                  *meter.Meter
 	buffers                budget
 	fleet                  fleet
 	guesses                guessGates
 	started                algo.Time
 	runID                  string
-	addr                   net.Addr
 
 	handlers sync.WaitGroup
 	mu       sync.Mutex
+	addr     string // of the listener
 	conns    map[int64]*conn
 	accepted int64
 	rejected int64
@@ -88,7 +90,7 @@ func New(config Config) *Server {
 		runID:        newRunID(),
 		conns:        map[int64]*conn{},
 	}
-	s.hot = newHotKeys(s)
+	s.hot, s.meter = newHotKeys(s), newMeter(s)
 	s.executors.New = func() any { return newExecutor(s) }
 	if s.Cluster != nil {
 		s.shares = newShares(s)
@@ -103,7 +105,9 @@ func New(config Config) *Server {
 // Serve answers connections from the listener until the context ends. Then it
 // closes the listener and returns once the requests already read are answered.
 func (s *Server) Serve(ctx context.Context, listener net.Listener) {
-	s.addr = listener.Addr()
+	s.mu.Lock()
+	s.addr = listener.Addr().String()
+	s.mu.Unlock()
 	ctx, cancel := context.WithCancel(ctx)
 	context.AfterFunc(ctx, func() { _ = listener.Close() })
 	s.handlers.Go(func() { s.keepHouse(ctx) })

@@ -10,7 +10,7 @@ type NodeInfo struct {
 func (x *executor) nodeInfos() []NodeInfo {
 	s := x.server
 	if s.Cluster == nil {
-		return []NodeInfo{{Addr: s.addr.String(), Info: s.info(nil)}}
+		return []NodeInfo{{Addr: s.address(), Info: s.info(nil)}}
 	}
 	defer x.out.UseRESP3(x.out.RESP3())
 	x.out.UseRESP3(false) // so that INFO comes as a plain string

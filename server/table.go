@@ -22,6 +22,7 @@ type entry struct {
 	traits      traits
 	subcommands []*entry // named like "client|id"
 
+	id      int    // its place in the meter
 	keyword string // the last part of its name, in upper case
 	oneKey  bool   // it has a Run, and one key at a fixed place
 }

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"net"
 	"strings"
 
 	"github.com/KimMachineGun/automemlimit/memlimit"
@@ -17,6 +18,9 @@ const usage = `Sluice is a rate-limiter server that speaks the Redis protocol.
 
 Usage:
   sluice [flags]                      serve
+  sluice demo                         serve made-up traffic, to see the console
+  sluice status [ADDRESS]             print the nodes and their health
+  sluice sidecar [flags]              decide beside a gateway, and ride out outages
   sluice copy FROM TO [--match GLOB]  copy live counters from or to Redis
   sluice policy check|explain FILE    validate a policy file, or try a request on it
   sluice override set|list|remove     give one key another limit, at once
@@ -47,6 +51,9 @@ type options struct {
 
 	policy string
 
+	// onReady, if set, is told where clients and HTTP are served.
+	onReady func(clients *net.TCPAddr, url string)
+
 	cluster                          bool
 	join                             []string
 	clusterPort                      uint16
@@ -64,7 +71,7 @@ func parseOptions(args []string, getenv func(string) string) (*options, error) {
 	flags.Usage = func() { fmt.Printf(usage, flags.FlagUsages()) }
 	flags.StringVar(&o.bind, "bind", "127.0.0.1", "`address` to listen on")
 	flags.Uint16Var(&o.port, "port", defaultPort, "`port` to listen on")
-	flags.StringVar(&o.http, "http", "", "`host:port` for health and HTTP checks, or off (default loopback, --port + 3000)")
+	flags.StringVar(&o.http, "http", "", "`host:port` for the console, metrics, health and HTTP checks, or off (default loopback, --port + 3000)")
 	flags.StringVar(&o.dir, "dir", "sluice-data", "`directory` where counts are kept")
 	flags.StringVar(&o.persist, "persist", "everysec", "`when` counts are saved: off, everysec or always")
 	maxMemory := flags.String("maxmemory", "", "`size` at which new keys are refused, such as 512mb; 0 for none (default half of the memory)")

@@ -92,6 +92,9 @@ func serve(ctx context.Context, o *options) (err error) {
 
 	log.Info("Sluice is ready", "version", config.Version, "address", address, "http", url, "keys", keyCount(config.Keyspace),
 		"persist", o.persist, "maxmemory", o.maxMemory, "try", example(address, config))
+	if o.onReady != nil {
+		o.onReady(address, url)
+	}
 	s.Serve(ctx, listener)
 	log.Info("Sluice is stopping")
 	return nil

@@ -9,7 +9,6 @@ import (
 	"maps"
 	"os"
 	"slices"
-	"strconv"
 	"strings"
 	"text/tabwriter"
 	"time"
@@ -17,6 +16,7 @@ import (
 	"github.com/docker/go-units"
 	"github.com/spf13/pflag"
 
+	"github.com/sluice/sluice/internal/nodeinfo"
 	"github.com/sluice/sluice/shard"
 )
 
@@ -65,86 +65,32 @@ func status(ctx context.Context, args []string) error {
 
 // member is one node's INFO.
 type member struct {
-	addr   string
-	fields map[string]string
+	addr string
+	nodeinfo.Fields
 }
 
 type members []member
 
 func parseMembers(infos map[string]string) (all members) {
 	for _, addr := range slices.Sorted(maps.Keys(infos)) {
-		m := member{addr, map[string]string{}}
-		for line := range strings.Lines(infos[addr]) {
-			if name, value, ok := strings.Cut(strings.TrimSpace(line), ":"); ok {
-				m.fields[name] = value
-			}
-		}
-		all = append(all, m)
+		all = append(all, member{addr, nodeinfo.Parse(infos[addr])})
 	}
 	return all
 }
 
-// number is 0 for a field that the node does not have.
-func (m member) number(name string) int {
-	n, _ := strconv.Atoi(m.fields[name])
-	return n
-}
-
-func (m member) silent() bool    { return m.fields["error"] != "" }
-func (m member) clustered() bool { return m.number("cluster_enabled") == 1 }
-
-func (m member) shards() int {
-	if m.silent() || m.clustered() {
-		return m.number("shards")
-	}
-	return shard.Count
-}
-
-func (m member) keys() (total int) {
-	for db := range shard.Databases {
-		var keys int
-		_, _ = fmt.Sscanf(m.fields["db"+strconv.Itoa(db)], "keys=%d", &keys) // an empty database has no line
-		total += keys
-	}
-	return total
-}
-
 func (m member) memory() string {
-	used := units.BytesSize(float64(m.number("used_memory")))
-	if limit := m.number("maxmemory"); limit > 0 {
+	used := units.BytesSize(float64(m.Number("used_memory")))
+	if limit := m.Number("maxmemory"); limit > 0 {
 		return used + " of " + units.BytesSize(float64(limit))
 	}
 	return used
-}
-
-// faults lists what is wrong with one of so many members.
-func (m member) faults(members int) (found []string) {
-	add := func(holds bool, format string, args ...any) {
-		if holds {
-			found = append(found, fmt.Sprintf(format, args...))
-		}
-	}
-	add(m.silent(), "does not answer: %s", m.fields["error"])
-	if m.clustered() {
-		phase, seen := m.fields["cluster_phase"], m.number("cluster_members")
-		unreachable, unbacked := m.number("cluster_members_unreachable"), m.number("shards_without_standby")
-		add(phase != "active", "is %s", phase)
-		add(phase == "active" && m.number("cluster_ready") == 0, "knows no owner for some shards")
-		add(seen != members, "counts %d members, not %d", seen, members)
-		add(unreachable > 0, "cannot reach %d of the others", unreachable)
-		add(unbacked > 0 && members > 1, "has %d shards without a standby", unbacked)
-	}
-	add(m.number("memory_full") == 1, "is out of memory, and refuses new keys")
-	add(m.fields["persist_error"] != "", "cannot save: %s", m.fields["persist_error"])
-	add(m.fields["policy_error"] != "", "has a policy error: %s", m.fields["policy_error"])
-	return found
 }
 
 // policyDisagreement says which nodes run which policy, unless all run the same.
 func (all members) policyDisagreement() []string {
 	byHash := map[string][]string{}
 	for _, m := range all {
-		if hash := cmp.Or(m.fields["policy_hash"], "none"); !m.silent() {
+		if hash := cmp.Or(m.Fields["policy_hash"], "none"); !m.Silent() {
 			byHash[hash] = append(byHash[hash], m.addr)
 		}
 	}
@@ -160,10 +106,8 @@ func (all members) policyDisagreement() []string {
 
 func (all members) regionLinks() (rows []string) {
 	for _, m := range all {
-		for _, name := range slices.Sorted(maps.Keys(m.fields)) {
-			if region, ok := strings.CutPrefix(name, "region_"); ok {
-				rows = append(rows, m.addr+"\t"+region+"\t"+m.fields[name])
-			}
+		for _, region := range m.Regions() {
+			rows = append(rows, m.addr+"\t"+region+"\t"+m.Fields["region_"+region])
 		}
 	}
 	return rows
@@ -176,15 +120,15 @@ func (all members) report(w io.Writer) error {
 	lines, faults := []string{"NODE\tVERSION\tSHARDS\tSHARE\tKEYS\tMEMORY\tHEALTH"}, all.policyDisagreement()
 	for _, m := range all {
 		health := "ok"
-		for _, fault := range m.faults(len(all)) {
+		for _, fault := range m.Faults(len(all)) {
 			health, faults = "unhealthy", append(faults, m.addr+" "+fault)
 		}
-		if m.silent() {
+		if m.Silent() {
 			lines = append(lines, m.addr+"\t-\t-\t-\t-\t-\tunreachable")
 			continue
 		}
-		lines = append(lines, fmt.Sprintf("%s\t%s\t%d\t%.1f%%\t%d\t%s\t%s", m.addr, m.fields["sluice_version"],
-			m.shards(), 100*float64(m.shards())/shard.Count, m.keys(), m.memory(), health))
+		lines = append(lines, fmt.Sprintf("%s\t%s\t%d\t%.1f%%\t%d\t%s\t%s", m.addr, m.Fields["sluice_version"],
+			m.Shards(shard.Count), 100*float64(m.Shards(shard.Count))/shard.Count, m.Keys(), m.memory(), health))
 	}
 	if links := all.regionLinks(); links != nil {
 		lines = slices.Concat(lines, []string{"", "NODE\tREGION\tLINK"}, links)

@@ -36,6 +36,7 @@ type set struct {
 	mu     sync.Mutex
 	at     int64 // the time that the rates are for
 	rates  [ways]float32
+	grains [ways]uint16 // how many calls the latest sample stood for, up to Period
 	hashes [ways]uint64
 }
 
@@ -57,6 +58,7 @@ func (s *Sketch) Add(key []byte, calls, now int64) float64 {
 	set.fade(now)
 	if way := slices.Index(set.hashes[:], hash); way >= 0 {
 		set.rates[way] += float32(calls)
+		set.grains[way] = grain(calls)
 		return float64(set.rates[way])
 	}
 	way := set.weakest()
@@ -64,12 +66,14 @@ func (s *Sketch) Add(key []byte, calls, now int64) float64 {
 		set.rates[way] -= float32(calls)
 		return 0
 	}
-	set.hashes[way], set.rates[way] = hash, float32(calls)
+	set.hashes[way], set.rates[way], set.grains[way] = hash, float32(calls), grain(calls)
 	name := &s.names[hash%sets][way]
 	name.length = len(key)
 	copy(name.start[:], key)
 	return float64(calls)
 }
+
+func grain(calls int64) uint16 { return uint16(min(max(calls, 1), Period)) }
 
 // Rate returns a key's calls a second, or 0 if it is not among the busy ones.
 func (s *Sketch) Rate(key []byte, now int64) float64 {
@@ -92,7 +96,8 @@ type Key struct {
 }
 
 // Top returns at most n keys, busiest first. It leaves out those with under
-// three recent samples' worth of calls, which chance alone would put there.
+// three recent samples' worth of calls, which chance alone would put there. Where
+// every call was counted, one in the last second or so is enough.
 func (s *Sketch) Top(n int, now int64) []Key {
 	var top []Key
 	for i := range s.sets {
@@ -100,7 +105,7 @@ func (s *Sketch) Top(n int, now int64) []Key {
 		set.mu.Lock()
 		set.fade(now)
 		for way, rate := range set.rates {
-			if name := &s.names[i][way]; rate >= 3*Period {
+			if name := &s.names[i][way]; rate >= max(3*(float32(set.grains[way])-1), 0.5) {
 				top = append(top, Key{string(name.start[:min(name.length, MaxName)]), name.length > MaxName, float64(rate)})
 			}
 		}

@@ -15,6 +15,7 @@ const second = int64(time.Second)
 func TestBusyKeysStandOutFromAMillionColdOnes(t *testing.T) {
 	const callsPerSecond = 1_000_000
 	random, sketch := rand.New(rand.NewPCG(1, 2)), New()
+	var pace Pace
 	var sampler Sampler
 	var now int64
 	for range 6 * callsPerSecond {
@@ -32,7 +33,7 @@ func TestBusyKeysStandOutFromAMillionColdOnes(t *testing.T) {
 		if key == nil {
 			key = binary.AppendUvarint(nil, random.Uint64N(1<<20))
 		}
-		sketch.Add(key, Period, now)
+		sketch.Add(key, sampler.Take(&pace, now), now)
 	}
 	top := sketch.Top(10, now)
 	if len(top) < 2 || top[0].Name != "first" || top[1].Name != "second" {
@@ -55,16 +56,34 @@ func TestBusyKeysStandOutFromAMillionColdOnes(t *testing.T) {
 }
 
 func TestSamplerDoesNotFollowARepeatingPipeline(t *testing.T) {
+	var pace Pace
 	var sampler Sampler
 	var seen [Period]int
 	for i := range 1000 * Period * Period {
 		if sampler.Due() {
+			sampler.Take(&pace, 0)
 			seen[i%Period]++
 		}
 	}
 	for place, n := range seen {
 		if n < 750 || n > 1250 {
 			t.Errorf("place %d was sampled %d times, want about 1000", place, n)
+		}
+	}
+}
+
+func TestRatesAreRightAtAnyLoad(t *testing.T) {
+	for _, rate := range []int64{5, 300, 20_000, 2_000_000} {
+		sketch, now := New(), int64(0)
+		var pace Pace
+		var sampler Sampler
+		for range 6 * rate {
+			if now += second / rate; sampler.Due() {
+				sketch.Add([]byte("k"), sampler.Take(&pace, now), now)
+			}
+		}
+		if top := sketch.Top(1, now); len(top) != 1 || math.Abs(top[0].Rate/float64(rate)-1) > 0.15 {
+			t.Errorf("at %d a second the top keys are %v", rate, top)
 		}
 	}
 }
@@ -104,11 +123,12 @@ func TestAddDoesNotAllocate(t *testing.T) {
 // BenchmarkColdKeys gives the cost for each call, sampled or not.
 func BenchmarkColdKeys(b *testing.B) {
 	sketch, key := New(), []byte("user:000000000000")
+	var pace Pace
 	var sampler Sampler
 	for i := range b.N {
 		if sampler.Due() {
 			binary.LittleEndian.PutUint32(key[8:], uint32(i)%(1<<20))
-			sketch.Add(key, Period, int64(i)*200)
+			sketch.Add(key, sampler.Take(&pace, int64(i)*200), int64(i)*200)
 		}
 	}
 }

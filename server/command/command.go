@@ -3,13 +3,14 @@
 // socket, in MULTI or in a script; its caller has checked the arity and locked
 // the shards of its keys.
 //
-// It imports server/plan, shard and what is below them.
+// It imports server/meter, server/plan, shard and what is below them.
 package command
 
 import (
 	"slices"
 
 	"github.com/sluice/sluice/internal/resp"
+	"github.com/sluice/sluice/server/meter"
 	"github.com/sluice/sluice/server/plan"
 	"github.com/sluice/sluice/shard"
 )
@@ -83,6 +84,7 @@ type Call struct {
 	Keys  []shard.Key // in the order that they appear in Args
 	Tx    *shard.Tx
 	Reply resp.Reply
+	Tally *meter.Tally // for the limiters
 	DB    uint8
 
 	// Scratch space, since whatever is passed to Reply escapes to the heap.

@@ -10,6 +10,7 @@ import (
 
 	"github.com/sluice/sluice/algo"
 	"github.com/sluice/sluice/internal/resp"
+	"github.com/sluice/sluice/server/meter"
 	"github.com/sluice/sluice/shard"
 )
 
@@ -27,7 +28,7 @@ type desk struct {
 
 func newDesk() *desk {
 	d := &desk{now: algo.Time{Mono: 5e9, Wall: 1_800_000_000e9}}
-	d.call = Call{Tx: shard.New(0).NewTx(), Reply: &d.writer}
+	d.call = Call{Tx: shard.New(0).NewTx(), Reply: &d.writer, Tally: new(meter.Tally)}
 	return d
 }
 

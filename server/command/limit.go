@@ -55,6 +55,7 @@ func checkOne(c *Call, kind algo.Kind) error {
 	if err := c.Open(0).Check(&check.limit, check.cost, &decision); err != nil {
 		return LimitError(err)
 	}
+	c.Tally.Decided(kind, check.cost, decision.Limited)
 	unit := time.Second
 	if check.inMs {
 		unit = time.Millisecond

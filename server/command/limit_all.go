@@ -46,6 +46,7 @@ func checkAll(c *Call) error {
 	if err := p.Decide(c.Tx, plan.Charge); err != nil {
 		return LimitError(err)
 	}
+	c.Tally.DecidedPlan(p)
 	p.Reply(c.Reply)
 	return nil
 }

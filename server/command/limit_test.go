@@ -9,6 +9,7 @@ import (
 	"github.com/sluice/sluice/algo"
 	"github.com/sluice/sluice/internal/resp"
 	"github.com/sluice/sluice/server/command"
+	"github.com/sluice/sluice/server/meter"
 	"github.com/sluice/sluice/shard"
 )
 
@@ -34,7 +35,7 @@ func FuzzLimiterArguments(f *testing.F) {
 			reply resp.Writer
 			all   shard.Shards
 		)
-		call := command.Call{Args: args, Tx: keyspace.NewTx(), Reply: &reply}
+		call := command.Call{Args: args, Tx: keyspace.NewTx(), Reply: &reply, Tally: new(meter.Tally)}
 		for _, position := range specs[i].KeyPositions(args, nil) {
 			var key shard.Key
 			keyspace.Locate(&key, 0, args[position])

@@ -24,11 +24,12 @@ func (m *Meter) NewTally() Tally {
 	return Tally{meter: m, stripe: m.tallies.Add(1) % stripes, calls: make([]int32, len(m.commands))}
 }
 
-// Called counts a client's command.
-func (t *Tally) Called(command int) {
-	if t.calls[command]++; t.calls[command] == 1 {
+// Called counts a client's calls of a command.
+func (t *Tally) Called(command, calls int) {
+	if t.calls[command] == 0 {
 		t.called = append(t.called, command)
 	}
+	t.calls[command] += int32(calls)
 }
 
 // Decided counts the answer to a limiter command. Looks and refunds are not decisions.

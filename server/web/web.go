@@ -74,6 +74,7 @@ func (s *Site) routes() http.Handler {
 	mux.HandleFunc("GET /readyz", s.ready)
 	mux.Handle("GET /v1/check", s.guard(s.check))
 	mux.Handle("POST /v1/check", s.guard(s.check))
+	s.monitorRoutes(mux)
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		h := w.Header()
 		h.Set("Cache-Control", "no-store")
