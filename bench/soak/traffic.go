@@ -126,9 +126,9 @@ func (w *workload) offer(ctx context.Context, l *ledger, random *rand.Rand) {
 		for ; due >= 1; due-- {
 			lane := random.IntN(w.keys)
 			stagger := keyLife * time.Duration(lane) / time.Duration(w.keys)
-			generation := (l.now() + stagger) / keyLife
-			r := request{fmt.Sprintf("%s-%d-%d", w.name, lane, generation), lane + int(generation), random.Int()}
-			end := l.begin(w, r.id, (generation+1)*keyLife-stagger)
+			generation := int((l.now() + stagger) / keyLife)
+			r := request{fmt.Sprintf("%s-%d-%d", w.name, lane, generation), lane + generation, random.Int()}
+			end := l.begin(w, r.id, time.Duration(generation+1)*keyLife-stagger)
 			calls.Go(func() {
 				ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), callTimeout)
 				defer cancel()
