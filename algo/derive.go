@@ -30,23 +30,42 @@ func Return(l *Limit, prev *State, units int64, charged, now Time, next *State) 
 	return nil
 }
 
-// Share returns a token bucket that admits one nth of the limit, for deciding
-// alone when n parties cannot reach the shared count. It keeps fractions: 10 a
-// second over 50 is one every five seconds. If the limit could ever admit a
-// call of this cost, so can the share.
-func (l *Limit) Share(n, cost int64) Limit {
+// Share is one nth of a limit, as it applies to one call. It is for deciding alone
+// when n parties cannot reach the shared count.
+//
+// A call that costs more than the share holds, but no more than the whole limit,
+// passes only when the bucket is full. The excess is a debt, which denies every
+// call until it has drained.
+type Share struct {
+	// Bucket decides the call, and no other: it is stretched to an oversize cost.
+	// It keeps fractions, so 10 a second over 50 is one every five seconds.
+	Bucket   Limit
+	capacity int64
+}
+
+// Share returns one nth of the limit, for a call of this cost.
+func (l *Limit) Share(n, cost int64) Share {
 	const longestMonth = 31 * day
-	share := Limit{Kind: TokenBucket, Count: l.Count, Window: l.Window, Capacity: max(l.Capacity/n, min(cost, l.Capacity), 1)}
-	if share.Window == Month {
-		share.Window = longestMonth
+	bucket := Limit{Kind: TokenBucket, Count: l.Count, Window: l.Window, Capacity: max(l.Capacity/n, 1)}
+	if bucket.Window == Month {
+		bucket.Window = longestMonth
 	}
 	if l.Count == 0 {
-		share.Capacity = 0
+		bucket.Capacity = 0
 	}
-	if share.Window <= MaxWindow/Window(n) {
-		share.Window *= Window(n)
+	if bucket.Window <= MaxWindow/Window(n) {
+		bucket.Window *= Window(n)
 	} else {
-		share.Count = (share.Count + n - 1) / n
+		bucket.Count = (bucket.Count + n - 1) / n
+	}
+	share := Share{Bucket: bucket, capacity: bucket.Capacity}
+	if cost > share.capacity && l.canFit(cost) {
+		share.Bucket.Capacity = cost
 	}
 	return share
+}
+
+// Restate takes the stretch out of the bucket's decision.
+func (s *Share) Restate(d *Decision) {
+	d.Limit, d.Remaining = s.capacity, max(d.Remaining-(s.Bucket.Capacity-s.capacity), 0)
 }

@@ -40,25 +40,26 @@ var bucketSeed = maphash.MakeSeed()
 
 // take decides a call against its share.
 func (t *buckets) take(c *lease.Call, share sharing, now int64, d *algo.Decision) {
+	part := c.Limit.Share(share.among, c.Cost)
+	limit := &part.Bucket
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	b, cost := t.findLocked(c.Key, now), c.Cost
-	fresh := b.state.Expires <= now || b.lenient != share.lenient
-	if !fresh && b.state.Limit.Capacity > c.Limit.Capacity/share.among {
-		cost = max(cost, b.state.Limit.Capacity) // a cheap call must not shrink it, and its debt too
+	b := new(bucket) // a call that can never pass takes no key's place
+	if c.Cost <= limit.Capacity {
+		b = t.findLocked(c.Key, now)
 	}
-	limit := c.Limit.Share(share.among, cost)
-	if fresh {
+	if b.state.Expires <= now || b.lenient != share.lenient {
 		*b = bucket{key: b.key, lenient: share.lenient}
 		if !share.lenient {
 			// The second before the outage counts as spent, but for one call. Otherwise
 			// every gateway would add a burst to what Sluice had just admitted.
 			second := float64(limit.Count) * float64(time.Second) / float64(limit.Window)
-			b.decide(&limit, max(min(int64(second), limit.Capacity-max(c.Cost, 1)), 0), share.since, d)
+			b.decide(limit, max(min(int64(second), limit.Capacity-max(c.Cost, 1)), 0), share.since, d)
 		}
 	}
-	b.decide(&limit, c.Cost, now, d)
+	b.decide(limit, c.Cost, now, d)
 	b.used, b.denied = now, b.denied || d.Limited
+	part.Restate(d)
 	d.Limit = c.Limit.Capacity
 }
 
