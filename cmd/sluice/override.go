@@ -26,7 +26,7 @@ Usage:
   sluice override list [RULE]
 
 The fields are those under the rule's per. For example:
-  sluice override set free-plan api_key=k42 5000/s --for 4h
+  sluice override set free-plan api_key=k7 5000/s --for 4h
 
 Flags:
 %s
@@ -141,9 +141,23 @@ func (o overrider) set(rule string, fields []string, limit, lasts string) (strin
 
 // obstacles describes what may keep a caller from reaching its new limit.
 func (o overrider) obstacles(name string, fields []string, limit string) (report string, err error) {
-	rule, others, err := o.rulesBeside(name, fields)
+	p, err := o.policy()
 	if err != nil {
 		return "", err
+	}
+	rule := p.Rule(name)
+	if rule == nil {
+		return "", errors.New("the rule has just been removed")
+	}
+	others, err := p.Beside(rule, requestOf(fields))
+	if err != nil {
+		return "", err
+	}
+	for _, other := range others {
+		// The two can match together, so only a replacement keeps rule from applying beside it.
+		if beside, err := p.Beside(other, requestOf(nil)); err == nil && !slices.Contains(beside, rule) {
+			report += fmt.Sprintf("no effect on requests that match %s, which replaces %s; override that rule for them\n", other.Name, rule.Name)
+		}
 	}
 	allowed := callsPerSecond(limit, rule)
 	for _, other := range append([]*policy.Rule{rule}, others...) {
@@ -176,22 +190,12 @@ func (o overrider) obstacles(name string, fields []string, limit string) (report
 	return report, nil
 }
 
-// rulesBeside returns the server's rule of this name, and those that may apply with it.
-func (o overrider) rulesBeside(name string, fields []string) (*policy.Rule, []*policy.Rule, error) {
+func (o overrider) policy() (*policy.Policy, error) {
 	reply, err := o.do("RL.POLICY").AsStrSlice()
 	if err != nil || len(reply) != 2 {
-		return nil, nil, cmp.Or(err, errors.New("the server's reply to RL.POLICY has no text"))
+		return nil, cmp.Or(err, errors.New("the server's reply to RL.POLICY has no text"))
 	}
-	p, err := policy.Parse([]byte(reply[1]))
-	if err != nil {
-		return nil, nil, err
-	}
-	rule := p.Rule(name)
-	if rule == nil {
-		return nil, nil, errors.New("the rule has just been removed")
-	}
-	others, err := p.Beside(rule, requestOf(fields))
-	return rule, others, err
+	return policy.Parse([]byte(reply[1]))
 }
 
 func hasFields(pairs, names []string) bool {

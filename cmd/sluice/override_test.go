@@ -14,6 +14,7 @@ func TestOverrideFromAShell(t *testing.T) {
 - {name: export, match: {route: "/export/*"}, per: api_key, limit: 6000/s, cost: 2}
 - {name: edge, per: ip, limit: 600/m}
 - {name: trial, limit: 1/s, mode: shadow}
+- {name: big, match: {api_key: k9}, per: api_key, limit: 5000/s, replaces: pro}
 - {name: site, limit: 9000/s}
 `)
 	const flags = "--policy policy.yaml --password sesame"
@@ -46,6 +47,8 @@ func TestOverrideFromAShell(t *testing.T) {
 	address, _ = startServing(t, flags)
 	want("list", "RULE  KEY                    LIMIT   ENDS", "free  rl:free:api_key={k42}  5000/s  in ", "site  rl:{site}              1/s     never")
 	want("remove free api_key=k42", "removed")
+	want("set pro api_key=k9 0/s", "pro api_key=k9 is limited to 0/s", "no effect on requests that match big, which replaces pro")
+	want("set pro api_key=k8 0/s", "pro api_key=k8 is limited to 0/s")
 	want("list free", "no overrides")
 	_, err := run("remove free api_key=k42")
 	wantMention(t, err, "no such override")
