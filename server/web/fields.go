@@ -26,11 +26,12 @@ type request struct {
 	cost    int64
 	hasCost bool
 	header  http.Header
+	host    string // which net/http keeps apart from the other headers
 }
 
 // readRequest takes parameters from both the query and the body.
 func readRequest(r *http.Request) (*request, error) {
-	q := &request{cost: 1, header: r.Header}
+	q := &request{cost: 1, header: r.Header, host: r.Host}
 	if err := q.addForm(r.URL.RawQuery); err != nil {
 		return nil, err
 	}
@@ -97,6 +98,9 @@ func (q *request) add(parameter, value string) (err error) {
 	case "", "text":
 	case "header", "path":
 		values := q.header.Values(value)
+		if strings.EqualFold(value, "Host") && q.host != "" {
+			values = []string{q.host}
+		}
 		if len(values) == 0 {
 			return nil
 		}
@@ -114,7 +118,7 @@ func (q *request) add(parameter, value string) (err error) {
 	switch {
 	case strings.Contains(name, "="):
 		return errors.New("a field's name cannot hold =")
-	case source == "" && strings.EqualFold(name, "cost"):
+	case source != "text" && strings.EqualFold(name, "cost"):
 		return q.setCost(value)
 	}
 	q.fields = append(q.fields, name+"="+value)
