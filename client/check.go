@@ -56,7 +56,7 @@ func (m *matcher) match(rules *policy.Policy, fields Fields, cost int64) error {
 	m.steps = m.steps[:0]
 	for _, match := range matches {
 		s := step{name: match.Rule.Name, closed: match.Rule.FailClosed, shadow: match.Rule.Shadow}
-		if s.Key, s.Limit, s.Cost = match.Key, match.Rule.Limit, match.Cost; cost < 0 {
+		if s.Key, s.Limit, s.Cost, s.Policy = match.Key, match.Rule.Limit, match.Cost, true; cost < 0 {
 			s.Cost = -s.Cost
 		}
 		m.steps = append(m.steps, s)

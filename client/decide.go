@@ -1,6 +1,7 @@
 package client
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -63,7 +64,8 @@ func (c *Client) decide(ctx context.Context, r *request) (Decision, error) {
 
 // tryLocally is the fast path.
 func (c *Client) tryLocally(ctx context.Context, s *step, now int64) {
-	if c.tallies != nil && c.nodes.Owner(s.Key).Up() {
+	// A closed limit admits nothing that Sluice has not counted.
+	if c.tallies != nil && !s.closed && c.nodes.Owner(s.Key).Up() {
 		if s.tally = c.tallies.try(&s.Call, now, &s.decision); s.tally != nil {
 			s.source = Sync
 			return
@@ -83,6 +85,7 @@ func (c *Client) tryLocally(ctx context.Context, s *step, now int64) {
 // kept from the others' nodes, which would only wait for it too.
 func (c *Client) askOwners(ctx context.Context, r *request, d *Decision) error {
 	var first *upstream.Node
+	forwarded := false
 	for i := range r.steps {
 		s := &r.steps[i]
 		if s.source != Server {
@@ -92,14 +95,15 @@ func (c *Client) askOwners(ctx context.Context, r *request, d *Decision) error {
 			if err := c.fallBack(s, owner, d); err != nil || d.Limited {
 				return err
 			}
-		} else if first == nil {
-			first = owner
+		} else {
+			first = cmp.Or(first, owner)
+			forwarded = forwarded || c.nodes.Forwards(first, s.Key)
 		}
 	}
 	if first == nil {
 		return nil
 	}
-	cause := c.send(ctx, first, r, d)
+	cause := c.send(ctx, first.Lane(forwarded), r, d)
 	if !errors.Is(cause, upstream.ErrNoAnswer) {
 		return cause
 	}

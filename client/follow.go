@@ -96,7 +96,7 @@ func (f *follower) countFleet(ctx context.Context) error {
 
 func (c *Client) callFleet(ctx context.Context, options ...string) (rueidis.RedisMessage, error) {
 	args := append([]string{"RL.FLEET", c.fleetName, c.fleet.id}, options...)
-	return c.nodes.Owner([]byte(c.fleetName)).Do(ctx, args...)
+	return c.nodes.Lane([]byte(c.fleetName)).Do(ctx, args...)
 }
 
 // fleet is what a gateway knows of its peers. Its size is the largest of the

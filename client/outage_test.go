@@ -212,3 +212,64 @@ func TestAColdStartWithNoPolicyHoldsChecksForTheGracePeriod(t *testing.T) {
 		expect(t, "the source, once Sluice is up", w.check(late, login).Source, client.Server)
 	})
 }
+
+func TestACostlyCallDoesNotWidenTheShare(t *testing.T) {
+	inWorld(t, func(t *testing.T, w *world) {
+		w.crash()
+		c := w.gateway(client.WithFleetSize(50), client.WithGrace(0))
+		passes := func(key string, cost int64) (admitted int) {
+			for range 200 {
+				if !w.allow(c, key, hourly, cost).Limited {
+					admitted++
+				}
+			}
+			return admitted
+		}
+		expect(t, "the share", passes("a", 1), 2)
+		d := w.allow(c, "a", hourly, 100)
+		expect(t, "an oversize call on a used bucket", d.Limited && d.Remaining == 0, true)
+		expect(t, "after it", passes("a", 1), 0)
+
+		expect(t, "calls over the whole limit", passes("b", 101), 0)
+		expect(t, "after them", passes("b", 1), 2)
+
+		expect(t, "oversize calls on a full bucket", passes("c", 10), 1)
+		pass(4 * time.Hour)
+		expect(t, "while in debt", passes("c", 1), 0)
+		pass(time.Hour)
+		expect(t, "once it has drained", passes("c", 1), 2)
+	})
+}
+
+func TestAPasswordRefusedAfterAColdStartIsLoggedOnce(t *testing.T) {
+	inWorld(t, func(t *testing.T, w *world) {
+		w.crash()
+		c, err := client.New("redis://:wrong@sluice.invalid", w.options()...)
+		w.must(err)
+		defer c.Close()
+		pass(3 * time.Second)
+		w.down.Store(false)
+		pass(3 * time.Second)
+		expect(t, "errors, and refusals", [2]int{w.logged("level=ERROR"), w.logged("WRONGPASS")}, [2]int{1, 1})
+	}, func(c *server.Config) { c.Passwords = func() []string { return []string{"sesame"} } })
+}
+
+func TestPeriodicSyncWithMemoryFull(t *testing.T) {
+	inWorld(t, func(t *testing.T, w *world) {
+		filler, limit := w.gateway(), client.FixedWindow(5, time.Hour)
+		c := w.gateway(client.WithPeriodicSync(0), client.WithoutFastPath())
+		for i := 0; w.allow(filler, strings.Repeat("k", 4000)+strconv.Itoa(i), client.FixedWindow(1, time.Minute), 1).Source == client.Server; i++ {
+			if i == 10_000 {
+				t.Fatal("memory never filled")
+			}
+		}
+		open, closed := strings.Repeat("open", 3000), strings.Repeat("shut", 3000)
+		for range 300 {
+			_, err := c.Allow(t.Context(), closed, limit.FailClosed())
+			expect(t, "a closed limit refuses", errors.Is(err, client.ErrUnavailable), true)
+			w.allow(c, open, limit, 1)
+			pass(10 * time.Millisecond)
+		}
+		expect(t, "admitted on credit", c.Stats().Allowed[client.Sync], 5)
+	}, func(c *server.Config) { c.Keyspace = shard.New(2 << 20) })
+}

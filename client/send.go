@@ -121,7 +121,7 @@ func isRefusal(err error) bool {
 
 // ask carries an Ask to its key's owner.
 func (c *Client) ask(key string, ask *lease.Ask) (lease.Answer, error) {
-	reply, err := c.nodes.Owner([]byte(key)).Do(context.Background(), lease.Command, key, string(ask.Append(nil)))
+	reply, err := c.nodes.Lane([]byte(key)).Do(context.Background(), lease.Command, key, string(ask.Append(nil)))
 	if err != nil {
 		return lease.Answer{}, err
 	}

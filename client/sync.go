@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/sluice/sluice/algo"
+	"github.com/sluice/sluice/client/internal/upstream"
 	"github.com/sluice/sluice/internal/lease"
 )
 
@@ -31,11 +32,13 @@ type tallies struct {
 }
 
 type tally struct {
-	limit algo.Limit
+	limit  algo.Limit
+	policy bool
 
 	mu      sync.Mutex
 	heard   algo.Decision
 	heardAt int64 // 0 while calls must go to the server
+	trip    int64 // the time that the latest answer took
 	owed    int64 // admitted and not yet charged
 	cost    int64 // of the latest call
 	usedAt  int64
@@ -60,7 +63,7 @@ func (ts *tallies) try(c *lease.Call, now int64, d *algo.Decision) *tally {
 	if t == nil && room {
 		ts.add(c, now)
 	}
-	if t == nil || t.limit != c.Limit || !t.decide(c.Cost, now, ts.interval, d) {
+	if t == nil || t.limit != c.Limit || t.policy != c.Policy || !t.decide(c.Cost, now, ts.interval, d) {
 		return nil
 	}
 	return t
@@ -70,7 +73,7 @@ func (ts *tallies) add(c *lease.Call, now int64) {
 	ts.mu.Lock()
 	defer ts.mu.Unlock()
 	if ts.keys[string(c.Key)] == nil && len(ts.keys) < maxTallies {
-		ts.keys[string(c.Key)] = &tally{limit: c.Limit, usedAt: now}
+		ts.keys[string(c.Key)] = &tally{limit: c.Limit, policy: c.Policy, usedAt: now}
 	}
 }
 
@@ -79,13 +82,12 @@ func (t *tally) decide(cost, now, interval int64, d *algo.Decision) (decided boo
 	defer t.mu.Unlock()
 	t.used, t.usedAt, t.cost = true, now, min(max(cost, 1), algo.MaxCount)
 	age, room := time.Duration(now-t.heardAt), t.heard.Remaining-t.owed
-	if t.heardAt == 0 || cost > t.heard.Limit || cost < -max(t.owed, 0) {
+	// A key in use is heard of every interval. Older news is from before a lull, in
+	// which other gateways may have taken the room, or the key may have refilled.
+	if t.heardAt == 0 || age > time.Duration(interval+t.trip) || cost > t.heard.Limit || cost < -max(t.owed, 0) {
 		return false
 	}
 	limited := cost > max(room, 0)
-	if limited && age > time.Duration(2*interval) {
-		return false // the key may have refilled since
-	}
 	*d = algo.Decision{Limited: limited, Limit: t.heard.Limit, RetryAfter: algo.NoRetry}
 	if limited {
 		t.denied++
@@ -128,7 +130,7 @@ func (ts *tallies) reconcile(asks *sync.WaitGroup) {
 		if ask != nil {
 			asks.Go(func() {
 				answer, err := ts.ask(key, ask)
-				t.answered(ask, &answer, err, ts.now())
+				t.answered(ask, &answer, err, now, ts.now())
 			})
 		}
 		return finished
@@ -145,18 +147,20 @@ func (t *tally) report(now int64) (ask *lease.Ask, finished bool) {
 	case !t.used && (t.owed <= 0 || idle > debtLifetime):
 		return nil, idle > tallyLifetime
 	}
-	ask = &lease.Ask{Limit: t.limit, Cost: t.cost, Charge: max(t.owed, 0), Admitted: t.admitted, Denied: t.denied}
+	ask = &lease.Ask{Limit: t.limit, Policy: t.policy, Cost: t.cost, Charge: max(t.owed, 0), Admitted: t.admitted, Denied: t.denied}
 	t.asking, t.used, t.admitted, t.denied = true, false, 0, 0
 	return ask, false
 }
 
-func (t *tally) answered(ask *lease.Ask, answer *lease.Answer, err error, now int64) {
+func (t *tally) answered(ask *lease.Ask, answer *lease.Answer, err error, sentAt, now int64) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	t.asking = false
 	if err != nil {
-		t.owed, t.heardAt = t.owed-ask.Charge, 0 // it may have counted, so it is not sent again
+		if t.heardAt = 0; !upstream.NeverRan(err) {
+			t.owed -= ask.Charge // it may have counted, so it is not sent again
+		}
 		return
 	}
-	t.owed, t.heard, t.heardAt = t.owed-answer.Charged, answer.Next, now
+	t.owed, t.heard, t.heardAt, t.trip = t.owed-answer.Charged, answer.Next, now, now-sentAt
 }

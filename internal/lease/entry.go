@@ -14,10 +14,11 @@ const callsPerAsk = 200
 
 // entry is a holder's sub-counter for one hot key. Its methods need its lock.
 type entry struct {
-	table *Table
-	key   string
-	db    uint8
-	asked algo.Limit // as the calls give it
+	table  *Table
+	key    string
+	db     uint8
+	policy bool
+	asked  algo.Limit // as the calls give it
 
 	mu sync.Mutex
 	view
@@ -99,7 +100,7 @@ func (e *entry) reply(d *algo.Decision, remaining int64, retry time.Duration, no
 // ask starts a renewal, which the caller must send once it has let go of the lock.
 func (e *entry) ask(want bool, cost, now int64) *Renewal {
 	r := &Renewal{Key: e.key, DB: e.db, entry: e, sentAt: now, done: make(chan struct{})}
-	r.Ask = Ask{Limit: e.asked, Cost: min(cost, maxUnits), Admitted: e.admitted, Denied: e.denied}
+	r.Ask = Ask{Limit: e.asked, Policy: e.policy, Cost: min(cost, maxUnits), Admitted: e.admitted, Denied: e.denied}
 	e.table.admitted.Add(e.admitted)
 	e.table.denied.Add(e.denied)
 	e.admitted, e.denied, e.renewal, e.reportAt = 0, 0, r, now+probeEvery

@@ -15,6 +15,9 @@ const maxReturns = 8
 // returns are safe to repeat, but the rest would count again.
 type Ask struct {
 	Limit algo.Limit
+	// Policy says that the key is a rule's counter, which is in database 0 whichever
+	// the holder's connection has selected.
+	Policy bool
 	// Cost is that of a typical call, and at least 1. A slice is a multiple of it.
 	Cost int64
 	// Want is the units asked for. With 0 the holder only returns and reports.
@@ -55,6 +58,7 @@ type Answer struct {
 func (a *Ask) Append(dst []byte) []byte {
 	m := wire.Message(dst)
 	putLimit(&m, &a.Limit)
+	m.Bool(a.Policy)
 	for _, n := range [...]int64{a.Cost, a.Want, a.Admitted, a.Denied, a.Charge} {
 		m.Int(n)
 	}
@@ -69,7 +73,7 @@ func (a *Ask) Append(dst []byte) []byte {
 // ParseAsk reads what Append wrote, and checks every range.
 func ParseAsk(data []byte) (a Ask, err error) {
 	r := wire.Read(data)
-	a.Limit = readLimit(&r)
+	a.Limit, a.Policy = readLimit(&r), r.Bool()
 	for _, n := range [...]*int64{&a.Cost, &a.Want, &a.Admitted, &a.Denied, &a.Charge} {
 		*n = readInt(&r, 0, maxUnits)
 	}

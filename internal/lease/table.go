@@ -65,6 +65,8 @@ type Call struct {
 	DB    uint8
 	Limit algo.Limit
 	Cost  int64 // looks and refunds are always forwarded
+	// Policy is as in an Ask.
+	Policy bool
 	// Tentative makes an admission wait for its ticket's Keep or Undo.
 	Tentative bool
 	// NoWait forwards a call that would have to wait.
@@ -110,7 +112,7 @@ func (t *Table) Try(c *Call, now int64, d *algo.Decision, ticket *Ticket) Verdic
 	case c.Cost < 0:
 		t.Changed(c.Key)
 		return Forward
-	case c.Cost == 0 || c.Cost > maxUnits || e.asked != c.Limit || e.db != c.DB:
+	case c.Cost == 0 || c.Cost > maxUnits || e.asked != c.Limit || e.db != c.DB || e.policy != c.Policy:
 		return Forward
 	}
 	e.mu.Lock()
@@ -164,7 +166,7 @@ func (t *Table) add(c *Call, now int64) {
 		return
 	}
 	e := &entry{
-		table: t, key: string(c.Key), db: c.DB, asked: c.Limit,
+		table: t, key: string(c.Key), db: c.DB, policy: c.Policy, asked: c.Limit,
 		view:    view{limit: c.Limit, capacity: c.Limit.Capacity},
 		leasing: Splittable(&c.Limit), demand: newDemand(now), reportAt: now,
 	}

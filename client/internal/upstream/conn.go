@@ -24,7 +24,7 @@ const (
 )
 
 var (
-	errBusy = fmt.Errorf("%w: over %d calls are waiting for it", ErrNoAnswer, maxInFlight)
+	errBusy = notRun{fmt.Errorf("%w: over %d calls are waiting for it", ErrNoAnswer, maxInFlight)}
 	errLost = errors.New("the connection was lost")
 )
 

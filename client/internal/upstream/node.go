@@ -3,6 +3,7 @@ package upstream
 import (
 	"context"
 	"fmt"
+	"log/slog"
 	"math/rand/v2"
 	"sync"
 	"sync/atomic"
@@ -19,7 +20,7 @@ const (
 	lasting            = 5 * time.Second
 )
 
-var errBreakerOpen = fmt.Errorf("%w: the node's breaker is open", ErrNoAnswer)
+var errBreakerOpen = notRun{fmt.Errorf("%w: the node's breaker is open", ErrNoAnswer)}
 
 // Node is one server behind its breaker. The breaker is open while there is no
 // connection: callers then fail at once, and only the background probe dials.
@@ -30,7 +31,9 @@ type Node struct {
 	reached   atomic.Bool // it has been up at some time
 	downSince atomic.Pointer[time.Time]
 	trips     atomic.Uint64
+	ctx       context.Context
 	stop      context.CancelFunc
+	relay     atomic.Pointer[Node] // nil outside a cluster
 
 	tried    chan struct{} // closed after the first attempt to connect
 	firstErr error
@@ -57,6 +60,16 @@ func (n *Node) Down() time.Duration {
 // Trips returns how often the breaker has opened.
 func (n *Node) Trips() uint64 { return n.trips.Load() }
 
+// Lane returns where to send a call. One that the node must forward may wait there
+// for another node, and replies come in order. So such calls have a connection of
+// their own, whose timeout neither holds up the rest nor opens the node's breaker.
+func (n *Node) Lane(forwarded bool) *Node {
+	if relay := n.relay.Load(); forwarded && relay != nil && relay.reached.Load() && n.Up() {
+		return relay
+	}
+	return n
+}
+
 // Do sends a command, once. Its error is ErrNoAnswer, a Refusal or the context's.
 func (n *Node) Do(ctx context.Context, args ...string) (rueidis.RedisMessage, error) {
 	c := n.live()
@@ -66,9 +79,12 @@ func (n *Node) Do(ctx context.Context, args ...string) (rueidis.RedisMessage, er
 	return c.do(ctx, args)
 }
 
-// run keeps the node connected until ctx ends.
-func (n *Node) run(ctx context.Context, p *Pool) {
-	log := p.config.Log.With("node", n.Addr)
+// run keeps the node connected until it is stopped.
+func (n *Node) run(p *Pool, isRelay bool) {
+	ctx, log, logged := n.ctx, p.config.Log.With("node", n.Addr), ""
+	if isRelay {
+		log = slog.New(slog.DiscardHandler) // the node that is at fault has its own line
+	}
 	tried := sync.OnceFunc(func() { close(n.tried) })
 	defer tried()
 	for first, pause := true, minPause; ; first, pause = false, min(2*pause, maxPause) {
@@ -84,17 +100,24 @@ func (n *Node) run(ctx context.Context, p *Pool) {
 			}
 			tried()
 			p.signal()
-			if err = c.watch(p.config.Timeout); time.Since(began) > lasting {
+			if err = c.watch(p.config.Timeout); isRelay || time.Since(began) > lasting {
 				pause = minPause
 			}
 		}
 		if ctx.Err() != nil {
 			return
 		}
+		level, cause := slog.LevelWarn, rootCause(err)
+		if misconfigured(err) {
+			level = slog.LevelError
+		}
 		if n.downSince.CompareAndSwap(nil, new(time.Now())) {
 			n.trips.Add(1)
-			log.Warn("Sluice node is not answering; its breaker is open", "error", err)
+			log.Log(ctx, level, "Sluice node is not answering; its breaker is open", "error", err)
+		} else if cause != logged {
+			log.Log(ctx, level, "Sluice node is still out of use, for another reason", "error", err)
 		}
+		logged = cause
 		tried()
 		select {
 		case <-ctx.Done():

@@ -102,10 +102,19 @@ func parseURL(text string, secure *tls.Config) (o rueidis.ClientOption, err erro
 	}, nil
 }
 
-func (p *Pool) start(addr string) *Node {
-	ctx, stop := context.WithCancel(p.ctx)
-	n := &Node{Addr: addr, stop: stop, tried: make(chan struct{})}
-	p.running.Go(func() { n.run(ctx, p) })
+func (p *Pool) start(addr string) *Node { return p.launch(p.ctx, addr, false) }
+
+// addRelay gives a node of a cluster its second connection. See Node.Lane.
+func (p *Pool) addRelay(n *Node) {
+	if n.relay.Load() == nil {
+		n.relay.Store(p.launch(n.ctx, n.Addr, true))
+	}
+}
+
+func (p *Pool) launch(ctx context.Context, addr string, isRelay bool) *Node {
+	n := &Node{Addr: addr, tried: make(chan struct{})}
+	n.ctx, n.stop = context.WithCancel(ctx)
+	p.running.Go(func() { n.run(p, isRelay) })
 	return n
 }
 
@@ -135,6 +144,18 @@ func (p *Pool) Owner(key []byte) *Node {
 		}
 	}
 	return p.Any()
+}
+
+// Forwards reports whether a node would have to ask another about a key.
+func (p *Pool) Forwards(n *Node, key []byte) bool {
+	r := p.routes.Load()
+	return r.owners != nil && r.members[r.owners[slot.Of(key)]] != n
+}
+
+// Lane returns where to send a call that has one key.
+func (p *Pool) Lane(key []byte) *Node {
+	n := p.Owner(key)
+	return n.Lane(p.Forwards(n, key))
 }
 
 // Any returns a node that is up, if there is one.

@@ -61,6 +61,11 @@ func (p *Pool) Refresh(ctx context.Context) error {
 	if len(next.members) != len(old.members) {
 		next.fetched = time.Time{} // a cluster that is changing is soon worth another look
 	}
+	if len(next.members) > 1 {
+		for _, n := range next.all {
+			p.addRelay(n)
+		}
+	}
 	p.routes.Store(next)
 	for addr, n := range old.nodes {
 		if next.nodes[addr] == nil {
