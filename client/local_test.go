@@ -87,3 +87,34 @@ func TestPeriodicSyncChargesEveryAdmissionOnce(t *testing.T) {
 		expect(t, "remaining", w.allow(c, "k", limit, 0).Remaining, 900-410-5)
 	})
 }
+
+func TestPeriodicSyncDoesNotTrustRoomFromBeforeALull(t *testing.T) {
+	inWorld(t, func(t *testing.T, w *world) {
+		gateways, limit := w.fleet(8, client.WithPeriodicSync(0)), client.FixedWindow(500, 24*time.Hour)
+		admitted := w.offer(gateways, limit, 16_000, time.Millisecond)
+		pass(150 * time.Millisecond)
+		for i := range gateways {
+			admitted += w.offer(gateways[i:i+1], limit, 5000, 100*time.Millisecond)
+		}
+		expectBetween(t, "admitted", admitted, 500, 1000)
+	})
+}
+
+func TestAPolicyCountsInDatabaseZeroWhicheverTheURLSelects(t *testing.T) {
+	for _, options := range [][]client.Option{nil, {client.WithPeriodicSync(0)}} {
+		inWorld(t, func(t *testing.T, w *world) {
+			c, err := client.New("redis://sluice.invalid/1", w.options(options...)...)
+			w.must(err)
+			admitted := int64(0)
+			for i := range 3000 {
+				if !w.check(c, client.Fields{"route": "/api", "user": strconv.Itoa(i)}).Limited {
+					admitted++
+				}
+				time.Sleep(100 * time.Microsecond)
+			}
+			c.Close()
+			expect(t, "keys in database 1", w.config.Keyspace.Size(1), 0)
+			expect(t, "the site's remainder", w.allow(w.gateway(), "rl:{site}", client.FixedWindow(100_000, time.Hour), 0).Remaining, 100_000-admitted)
+		})
+	}
+}

@@ -48,7 +48,11 @@ func (x *executor) planLease(key []byte, ask *lease.Ask) *plan.Step {
 	p := &x.call.Plan
 	p.Reset()
 	step := p.Add(key)
-	x.server.Keyspace.Locate(&step.Key, x.call.DB, key)
+	db := x.call.DB
+	if ask.Policy {
+		db = 0
+	}
+	x.server.Keyspace.Locate(&step.Key, db, key)
 	step.Limit, step.Cost = ask.Limit, ask.Cost
 	if step.Rule = x.server.ruleOf(&step.Key); step.Rule != nil {
 		step.Limit = x.server.Overrides.Limit(step.Rule, key)
