@@ -29,9 +29,7 @@ func (s *Server) keepHouse(ctx context.Context) {
 		if behind := s.Keyspace.Sweep(now); behind {
 			pause /= 10
 		}
-		if s.shares != nil {
-			s.shares.keyspace.Sweep(now)
-		}
+		s.shares.keyspace.Sweep(now)
 		alarm.check(s, now.Mono)
 		timer.Reset(pause)
 	}

@@ -18,8 +18,6 @@ type Verdict struct {
 	Rule     string
 	Limit    algo.Limit
 	Decision algo.Decision
-	// Undecided is why the rules, which all fail open, could not be checked.
-	Undecided error
 }
 
 // BadRequest is the error for a request that is itself at fault.
@@ -29,7 +27,8 @@ func (b BadRequest) Error() string { return b.Err.Error() }
 
 // Check is RL.CHECK for a caller that does not speak the Redis protocol, and has
 // been admitted. Fields are name=value. It runs that very command, so that the
-// two cannot differ.
+// two cannot differ, but for one thing: its caller has no fallback of its own, so
+// open rules are still decided when their counters cannot be stored.
 func (s *Server) Check(fields []string, cost int64) (v Verdict, err error) {
 	frame := redcon.AppendArray(nil, 3+len(fields))
 	for _, arg := range append([]string{"RL.CHECK", "COST", strconv.FormatInt(cost, 10)}, fields...) {
@@ -38,7 +37,6 @@ func (s *Server) Check(fields []string, cost int64) (v Verdict, err error) {
 	var reply replyCatcher
 	c := &conn{server: s, stream: &reply, in: inbox{buf: frame, end: len(frame)}}
 	c.parser.Limits = requestLimits
-	failsOpen := false
 	c.withExecutor(func(x *executor) {
 		if x.answer(); len(x.requests) == 0 {
 			return
@@ -47,23 +45,20 @@ func (s *Server) Check(fields []string, cost int64) (v Verdict, err error) {
 		if err = r.planErr; err != nil {
 			return
 		}
-		failsOpen = true
-		for i := range r.plan.Steps {
-			rule := r.plan.Steps[i].Rule
-			failsOpen = failsOpen && (rule.Shadow || !rule.FailClosed)
+		if cannotStore(failureIn(x.out.Bytes())) {
+			x.out.Reset()
+			x.fail(x.replyToPlan(r.plan, x.decideUnstored(r.plan)))
 		}
 		if step := r.plan.Governor(); step != nil {
 			v = Verdict{Rule: step.Rule.Name, Limit: step.Limit, Decision: step.Decision}
 		}
 	})
 	s.stats.add(&c.stats)
-	switch failure := reply.failure(); {
+	switch failure := failureIn(reply.reply); {
 	case failure == nil:
 		return v, nil
 	case err != nil && !errors.Is(err, errNoPolicy):
 		return Verdict{}, BadRequest{err}
-	case failsOpen:
-		return Verdict{Undecided: failure}, nil
 	default:
 		return Verdict{}, failure
 	}
@@ -80,11 +75,11 @@ func (r *replyCatcher) Write(p []byte) (int, error) {
 	return len(p), nil
 }
 
-func (r *replyCatcher) failure() error {
-	if len(r.reply) == 0 {
+func failureIn(reply []byte) error {
+	if len(reply) == 0 {
 		return command.Error("ERR internal error")
 	}
-	if message, failed := bytes.CutPrefix(r.reply, []byte("-")); failed {
+	if message, failed := bytes.CutPrefix(reply, []byte("-")); failed {
 		return command.Error(bytes.TrimSpace(message))
 	}
 	return nil

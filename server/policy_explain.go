@@ -15,7 +15,7 @@ import (
 
 // planInquiry plans the request of RL.EXPLAIN or RL.RESET. With RULE it has that
 // rule's counter alone, whether or not the request matches.
-func (x *executor) planInquiry(takesCost bool) (p *plan.Plan, err error) {
+func (x *executor) planInquiry(explains bool) (p *plan.Plan, err error) {
 	var rule []byte
 	args, cost, p := x.call.Args, int64(1), new(plan.Plan)
 	x.fields.Reset()
@@ -26,9 +26,9 @@ func (x *executor) planInquiry(takesCost bool) (p *plan.Plan, err error) {
 		case command.Is(arg, "RULE") && more:
 			i++
 			rule = args[i]
-		case takesCost && command.Is(arg, "MS"):
+		case explains && command.Is(arg, "MS"):
 			p.InMs = true
-		case takesCost && command.Is(arg, "COST") && more:
+		case explains && command.Is(arg, "COST") && more:
 			i++
 			if cost, err = command.ParseCost(args[i]); err != nil {
 				return nil, err
@@ -38,7 +38,11 @@ func (x *executor) planInquiry(takesCost bool) (p *plan.Plan, err error) {
 		}
 	}
 	if rule == nil {
-		return p, x.server.planRequest(&x.fields, cost, false, p)
+		err = x.server.planRequest(&x.fields, cost, false, p)
+		if !explains { // resetting one caller must not reset what everyone shares
+			p.Steps = slices.DeleteFunc(p.Steps, func(s plan.Step) bool { return len(s.Rule.Per) == 0 })
+		}
+		return p, err
 	}
 	m, err := x.server.counterOf(string(rule), &x.fields)
 	if err != nil {

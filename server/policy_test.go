@@ -184,7 +184,9 @@ func TestResetClearsCountersStrikesAndBans(t *testing.T) {
 	c.passes(3, "RL.CHECK key=struck")
 	c.want("RL.RESET key=banned RULE user", "2")
 	has(t, c.do("RL.EXPLAIN RULE site"), "used 4")
-	c.want("RL.RESET key=struck", "3")
+	c.want("RL.RESET key=struck", "2")
+	has(t, c.do("RL.EXPLAIN RULE site"), "used 4")
+	c.want("RL.RESET RULE site", "1")
 	c.want("GET mine", "1")
 	c.want("SELECT 0", "OK")
 	c.want("DBSIZE", "0")
@@ -284,9 +286,24 @@ func TestPoliciesWithMemoryFull(t *testing.T) {
 	c.want("RL.OVERRIDE SET user key=known 4/m", "OK")
 	equal(t, c.passes(9, "RL.CHECK key=known trial=yes visitor=#"), 3)
 
-	if v, err := n.Check([]string{"key=new"}, 1); err != nil || v.Undecided == nil || v.Rule != "" {
-		t.Errorf("under open rules: %+v, %v", v, err)
+	passes := func(key string) (admitted int) {
+		for i := range 20 {
+			v, err := n.Check([]string{"key=" + strings.ReplaceAll(key, "#", fmt.Sprint(i))}, 1)
+			if err != nil {
+				t.Fatal(err)
+			} else if !v.Decision.Limited {
+				admitted++
+			}
+		}
+		return admitted
 	}
+	if _, err := n.Check([]string{"key=early", "route=/login"}, 1); err == nil {
+		t.Error("a closed rule was not counted, and passed")
+	}
+	equal(t, passes("unstored"), 2)
+	has(t, c.do("RL.EXPLAIN RULE site"), "used 8")
+	equal(t, passes("spray#"), 2)
+	c.want("RL.OVERRIDE SET site 20/m", "OK")
 	if _, err := n.Check([]string{"key=new", "route=/login"}, 1); err == nil || errors.As(err, new(server.BadRequest)) {
 		t.Errorf("under a closed rule: %v", err)
 	}

@@ -60,7 +60,7 @@ type Server struct {
 	commands, peerCommands *table
 	scripts                *script.Cache
 	executors              sync.Pool
-	shares                 *shares // nil outside a cluster
+	shares                 *shares
 	fromPeers              counter // commands that other nodes forwarded here
 	hot                    *hotKeys
 	meter                  *meter.Meter
@@ -90,10 +90,9 @@ func New(config Config) *Server {
 		runID:        newRunID(),
 		conns:        map[int64]*conn{},
 	}
-	s.hot, s.meter = newHotKeys(s), newMeter(s)
+	s.hot, s.meter, s.shares = newHotKeys(s), newMeter(s), newShares(s)
 	s.executors.New = func() any { return newExecutor(s) }
 	if s.Cluster != nil {
-		s.shares = newShares(s)
 		s.handleParcels()
 	}
 	if s.Regions != nil {

@@ -18,7 +18,6 @@ type decision struct {
 	RetryAfter int64  `json:"retry_after_ms"`
 	ResetAfter int64  `json:"reset_after_ms"`
 	Rule       string `json:"rule"`
-	Undecided  string `json:"undecided,omitempty"`
 }
 
 // check is /v1/check.
@@ -46,9 +45,6 @@ func (s *Site) check(w http.ResponseWriter, r *http.Request) {
 		f := v.Decision.Fields(time.Millisecond)
 		body = decision{Limited: v.Decision.Limited, Limit: f[1], Remaining: f[2], RetryAfter: f[3], ResetAfter: f[4], Rule: v.Rule}
 		headers.Set(w.Header(), v.Rule, &v.Limit, &v.Decision)
-	}
-	if v.Undecided != nil {
-		body.Undecided = v.Undecided.Error()
 	}
 	if body.Limited {
 		status = http.StatusTooManyRequests
