@@ -35,6 +35,7 @@ type executor struct {
 	args     [][]byte                 // of all the requests
 	keys     [3 * batchSize]shard.Key // to prefetch
 	located  int
+	shapes   uint64
 	plans    [batchSize]plan.Plan
 	check    command.CheckArgs
 	fields   policy.Request
@@ -62,6 +63,7 @@ type request struct {
 	command *entry
 	args    [][]byte
 	frame   []byte
+	shape   uint64 // as in command.Call
 	refusal error
 	keys    []shard.Key // its first key, if it has one at a fixed place
 	plan    *plan.Plan  // its limits, if it checks several
@@ -126,15 +128,25 @@ func (x *executor) parseBatch() error {
 		limit = 1 // the next frame's limits depend on how this one turns out
 	}
 	x.requests, x.args, x.located = x.requests[:0], x.args[:0], 0
+	var last resp.Template
 	for len(x.requests) < limit && x.located < len(x.keys) {
 		input := c.in.bytes()
+		if key, size := last.Match(input); size > 0 {
+			c.in.consume(size)
+			x.repeat(key, input[:size])
+			continue
+		}
 		args, size, err := c.parser.Next(input, x.args)
 		if size == 0 {
 			return err
 		}
 		c.in.consume(size)
 		if len(args) > len(x.args) {
-			x.route(args[len(x.args):], input[:size])
+			if r := x.route(args[len(x.args):], input[:size]); r.keys != nil && r.command.oneKey {
+				last.Set(r.frame, r.args)
+			} else {
+				last.Clear()
+			}
 		}
 		x.args = args
 	}
@@ -142,10 +154,11 @@ func (x *executor) parseBatch() error {
 }
 
 // route finds a request's command and where its keys are.
-func (x *executor) route(args [][]byte, frame []byte) {
+func (x *executor) route(args [][]byte, frame []byte) *request {
 	x.requests = append(x.requests, request{})
 	r := &x.requests[len(x.requests)-1]
-	r.args, r.frame = args, frame
+	x.shapes++
+	r.args, r.frame, r.shape = args, frame, x.shapes
 	table := x.server.commands
 	if x.conn.isPeer && len(args[0]) > 0 && args[0][0] == '@' {
 		table = x.server.peerCommands
@@ -160,10 +173,25 @@ func (x *executor) route(args [][]byte, frame []byte) {
 			x.located++
 		}
 	case r.command.Keys.First > 0 && len(args[r.command.Keys.First]) <= shard.MaxKey:
-		r.keys = x.keys[x.located:][:1]
-		x.server.Keyspace.Locate(&r.keys[0], x.call.DB, args[r.command.Keys.First])
-		x.located++
+		x.locateFirst(r, args[r.command.Keys.First])
 	}
+	return r
+}
+
+// repeat adds a request that is the last one again, on another key.
+func (x *executor) repeat(key, frame []byte) {
+	x.requests = append(x.requests, request{})
+	last, r := &x.requests[len(x.requests)-2], &x.requests[len(x.requests)-1]
+	x.args = append(x.args, last.args...)
+	r.command, r.shape, r.frame, r.args = last.command, last.shape, frame, x.args[len(x.args)-len(last.args):]
+	r.args[1] = key
+	x.locateFirst(r, key)
+}
+
+func (x *executor) locateFirst(r *request, name []byte) {
+	r.keys = x.keys[x.located:][:1]
+	x.server.Keyspace.Locate(&r.keys[0], x.call.DB, name)
+	x.located++
 }
 
 func (x *executor) runBatch() {

@@ -47,13 +47,14 @@ func (x *executor) execute(r *request) error {
 	}
 	if cmd.oneKey && r.keys != nil && r.keys[0].DB == x.call.DB && !x.full {
 		// The usual case.
-		x.call.Keys = r.keys
+		x.call.Keys, x.call.Shape = r.keys, r.shape
 		x.tx.Lock(r.keys[0].Shard())
 		if err := x.checkServed(); err != nil {
 			return err
 		}
 		return cmd.Run(&x.call)
 	}
+	x.call.Shape = 0
 	defer x.readClock() // it may take a while
 	return x.executeAny(cmd)
 }

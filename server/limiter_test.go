@@ -447,3 +447,21 @@ func TestKeysThatNobodyReadsAreSwept(t *testing.T) {
 		c.want("DBSIZE", "0")
 	})
 }
+
+func TestRepeatedRequestsKeepTheirOwnKeysAndArguments(t *testing.T) {
+	c := start(t).dial()
+	requests := [][]string{
+		{"FW.CHECK", "a", "5", "60"}, {"FW.CHECK", "longer", "5", "60"}, {"FW.CHECK", "a", "5", "60"}, {"FW.CHECK", "a", "9", "60"},
+		{"FW.CHECK", "b", "x", "60"}, {"FW.CHECK", "c", "x", "60"}, {"FW.CHECK", "a", "9", "60"},
+	}
+	var pipeline string
+	for _, args := range requests {
+		pipeline += frame(args...)
+	}
+	c.send(pipeline)
+	for i, want := range []string{"0 5 4", "0 5 4", "0 5 3", "0 9 6", failed, failed, "0 9 5"} {
+		if got := c.reply(); !strings.HasPrefix(got, want) {
+			t.Errorf("%v = %q, want %q first", requests[i], got, want)
+		}
+	}
+}

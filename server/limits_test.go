@@ -130,6 +130,7 @@ func TestAClientThatNeverReadsHoldsNoLockAndIsDropped(t *testing.T) {
 		equal(t, c.info("connected_clients"), 2)
 		pass(2 * time.Second)
 		equal(t, c.info("connected_clients"), 1)
+		synctest.Wait() // until that reply is no longer waiting itself
 		equal(t, c.info("mem_clients_normal"), 0)
 	})
 }

@@ -87,6 +87,13 @@ type Call struct {
 	Tally *meter.Tally // for the limiters
 	DB    uint8
 
+	// Shape, unless it is 0, is the same for calls that differ only in their key.
+	Shape uint64
+
+	// The last limiter command's arguments.
+	check      check
+	checkShape uint64
+
 	// Scratch space, since whatever is passed to Reply escapes to the heap.
 	Plan   plan.Plan
 	digits [48]byte

@@ -45,13 +45,15 @@ func limiterSpec(kind algo.Kind, arity int) Spec {
 }
 
 func checkOne(c *Call, kind algo.Kind) error {
-	var (
-		check    check
-		decision algo.Decision
-	)
-	if err := check.parse(kind, c.Args[2:]); err != nil {
-		return err
+	check := &c.check
+	if c.Shape == 0 || c.Shape != c.checkShape {
+		c.checkShape = 0
+		if err := check.parse(kind, c.Args[2:]); err != nil {
+			return err
+		}
+		c.checkShape = c.Shape
 	}
+	var decision algo.Decision
 	if err := c.Open(0).Check(&check.limit, check.cost, &decision); err != nil {
 		return LimitError(err)
 	}
