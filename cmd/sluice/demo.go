@@ -15,8 +15,6 @@ import (
 	"github.com/sluice/sluice/internal/demo"
 )
 
-func init() { subcommands["demo"] = runDemo }
-
 const demoUsage = `Starts a throwaway server on loopback, with the example policy and made-up
 traffic, and prints its console's address. Nothing is saved.
 

@@ -33,6 +33,7 @@ func main() {
 // subcommands take the arguments after their name.
 var subcommands = map[string]func(ctx context.Context, args []string) error{
 	"copy":     copyKeys,
+	"demo":     runDemo,
 	"override": overrideCommand,
 	"policy":   policyCommand,
 	"sidecar":  runSidecar,

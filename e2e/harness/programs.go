@@ -8,7 +8,6 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
-	"runtime"
 	"slices"
 	"strings"
 	"sync"
@@ -32,11 +31,17 @@ func Main(m *testing.M) {
 	}
 }
 
+// root is found from the working directory, since -trimpath hides the source's.
+var root = sync.OnceValue(func() string {
+	module, err := exec.Command("go", "env", "GOMOD").Output()
+	if err != nil {
+		panic(err)
+	}
+	return filepath.Dir(filepath.Dir(string(module)))
+})
+
 // Path returns the absolute path of a file in the repository.
-func Path(relative string) string {
-	_, thisFile, _, _ := runtime.Caller(0)
-	return filepath.Join(thisFile, "../../..", relative)
-}
+func Path(relative string) string { return filepath.Join(root(), relative) }
 
 // Tool returns the path of a program under .tools, such as
 // "redis/bin/redis-cli". A missing one fails the test.
