@@ -16,6 +16,7 @@ import (
 	"github.com/sluice/sluice/bench/compare"
 	"github.com/sluice/sluice/bench/fleet"
 	"github.com/sluice/sluice/bench/hotkeys"
+	"github.com/sluice/sluice/bench/regions"
 	"github.com/sluice/sluice/bench/soak"
 )
 
@@ -29,6 +30,7 @@ var subcommands = []subcommand{
 	{"cluster", "measure what a cluster costs beside a single node", cluster.Run},
 	{"fleet", "check 50 gateway clients under abuse and outages", fleet.Run},
 	{"hotkeys", "load one key on three nodes, and check what is admitted", hotkeys.Run},
+	{"regions", "share quotas between distant regions, and check the counts", regions.Run},
 	{"soak", "check every promise on three nodes while they fail", soak.Run},
 }
 

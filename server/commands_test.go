@@ -151,6 +151,6 @@ func TestInfo(t *testing.T) {
 	n.pass(time.Minute)
 	has(t, c.do("INFO"), "# Server\r\n", "sluice_version:v1.2.3\r\n", "uptime_in_seconds:60\r\n",
 		"total_commands_processed:5\r\n", "total_error_replies:1\r\n", "loading:0\r\n", "cluster_enabled:0\r\n")
-	c.want("INFO keyspace", "# Keyspace\r\ndb0:keys=1\r\ndb3:keys=2\r\n")
+	c.want("INFO keyspace", "# Keyspace\r\ndb0:keys=1,expires=0,avg_ttl=0\r\ndb3:keys=2,expires=0,avg_ttl=0\r\n")
 	c.want("INFO nosuch", "")
 }

@@ -163,7 +163,8 @@ func (s *Server) statsInfo() []field {
 func (s *Server) keyspaceInfo() (fields []field) {
 	for db := range uint8(shard.Databases) {
 		if keys := s.Keyspace.Size(db); keys > 0 {
-			fields = append(fields, field{fmt.Sprintf("db%d", db), fmt.Sprintf("keys=%d", keys)})
+			// An avg_ttl of 0 is how Redis says that it does not know.
+			fields = append(fields, field{fmt.Sprintf("db%d", db), fmt.Sprintf("keys=%d,expires=%d,avg_ttl=0", keys, s.Keyspace.Expiring(db))})
 		}
 	}
 	return fields

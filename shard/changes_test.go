@@ -79,6 +79,15 @@ func TestBlocksRebuildTheKeyspace(t *testing.T) {
 		}
 		follower.restore(f.collect())
 		expectSame(t, follower.contents(), f.contents())
+		lasting := int64(0)
+		for name := range f.contents() {
+			if f.at(name).Deadline() == Never {
+				lasting++
+			}
+		}
+		if got := f.ks.Size(0) - f.ks.Expiring(0); got != lasting {
+			t.Fatalf("round %d: %d keys are counted as having no expiry, want %d", round, got, lasting)
+		}
 	}
 }
 

@@ -229,7 +229,7 @@ func (e *Entry) releaseObject() {
 
 // finish ends every write that leaves a key.
 func (e *Entry) finish(deadline Deadline) {
-	e.rec.setDeadline(deadline)
+	e.shard.setDeadline(e.rec, deadline)
 	if deadline < e.seg.soonest {
 		e.seg.soonest = deadline
 	}

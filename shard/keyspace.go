@@ -38,7 +38,8 @@ type Keyspace struct {
 	maxMemory int64
 	memory    memory
 	// sizes counts keys by database, in stripes so that cores seldom share one.
-	sizes [16][Databases]atomic.Int64
+	// lasting counts those with no expiry.
+	sizes, lasting counts
 	// objectBytes is what the Go heap holds for keys, striped likewise.
 	objectBytes objectBytes
 	round       atomic.Pointer[round]
@@ -61,11 +62,20 @@ func New(maxMemory int64) *Keyspace {
 
 // Size returns the number of keys in a database. Like Redis's, it counts an
 // expired key until that is read or swept.
-func (ks *Keyspace) Size(db uint8) (keys int64) {
-	for i := range ks.sizes {
-		keys += ks.sizes[i][db].Load()
+func (ks *Keyspace) Size(db uint8) int64 { return ks.sizes.sum(db) }
+
+// Expiring returns how many of those keys have an expiry.
+func (ks *Keyspace) Expiring(db uint8) int64 { return max(ks.Size(db)-ks.lasting.sum(db), 0) }
+
+type counts [16][Databases]atomic.Int64
+
+func (c *counts) add(shard int, db uint8, n int) { c[shard%len(c)][db].Add(int64(n)) }
+
+func (c *counts) sum(db uint8) (total int64) {
+	for i := range c {
+		total += c[i][db].Load()
 	}
-	return keys
+	return total
 }
 
 // Key is a key's name with its place in the keyspace worked out.

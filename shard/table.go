@@ -194,7 +194,7 @@ func (s *shard) count(seg *segment, r record, sign int) {
 	seg.keys += sign
 	seg.keyBytes += sign * size
 	s.stored += sign * size
-	s.ks.sizes[s.index%len(s.ks.sizes)][r.db()].Add(int64(sign))
+	s.ks.sizes.add(s.index, r.db(), sign)
 }
 
 // drop turns a key's record into a deleted one. It tells no reader: that is not
@@ -205,7 +205,16 @@ func (s *shard) drop(seg *segment, r record) {
 	}
 	s.count(seg, r, -1)
 	r.setKind(None)
-	r.setDeadline(0)
+	s.setDeadline(r, 0)
+}
+
+func (s *shard) setDeadline(r record, deadline Deadline) {
+	if was := r.deadline(); was == Never && deadline != Never {
+		s.ks.lasting.add(s.index, r.db(), -1)
+	} else if was != Never && deadline == Never {
+		s.ks.lasting.add(s.index, r.db(), +1)
+	}
+	r.setDeadline(deadline)
 }
 
 func (s *shard) dropAll() { s.dropWhere(func(record) bool { return true }) }

@@ -9,7 +9,7 @@ import (
 // statusOf reports on two nodes, of which the second has extra INFO fields.
 func statusOf(extra string) (string, error) {
 	const healthy = "# Server\r\nsluice_version:v1\r\nused_memory:1048576\r\nmaxmemory:4194304\r\ncluster_enabled:1\r\n" +
-		"cluster_phase:active\r\ncluster_ready:1\r\ncluster_members:2\r\nshards:512\r\npolicy_hash:aa\r\ndb0:keys=5\r\ndb3:keys=2\r\n"
+		"cluster_phase:active\r\ncluster_ready:1\r\ncluster_members:2\r\nshards:512\r\npolicy_hash:aa\r\ndb0:keys=5,expires=5,avg_ttl=0\r\ndb3:keys=2,expires=1,avg_ttl=0\r\n"
 	var out strings.Builder
 	err := parseMembers(map[string]string{"a:1": healthy, "b:1": healthy + extra}).report(&out)
 	return strings.Join(strings.Fields(out.String()), " "), err
