@@ -42,4 +42,3 @@ func TestWriter(t *testing.T) {
 		}
 	}
 }
-
