@@ -87,7 +87,7 @@ func TestNginxProtectsABackend(t *testing.T) {
 	want := func(status int, line string, headers ...string) http.Header {
 		t.Helper()
 		before := served.Load()
-		response, body := send(t, addr, line, headers...)
+		response, body := send(t, addr, line, headers...) //nolint:bodyclose // read closes it
 		if reached := served.Load() > before; response.StatusCode != status || reached != (status == 200) || reached != (body == "hello") {
 			t.Errorf("%s %q: got %s, want %d; reached the backend: %t", line, headers, response.Status, status, reached)
 		}

@@ -172,7 +172,7 @@ func TestAFrozenOwnerClosesClosedRulesAndSharesOpenOnes(t *testing.T) {
 - {name: closed, match: {door: closed}, per: key, algorithm: token-bucket, limit: 9/d, on_failure: closed}
 `)
 	asked, frozen := f.nodes[0], f.nodes[2]
-	if response, body := get(t, asked, "/readyz"); response.StatusCode != http.StatusOK {
+	if response, body := get(t, asked, "/readyz"); response.StatusCode != http.StatusOK { //nolint:bodyclose // read closes it
 		t.Fatalf("/readyz: %s %s", response.Status, body)
 	}
 	key := f.keyOwnedBy(frozen)
