@@ -8,6 +8,7 @@ import (
 	"path/filepath"
 	"runtime"
 	"strings"
+	"sync"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -30,7 +31,25 @@ func firstPart(n int) string { return version(n)[:strings.Index(version(n), "- n
 type watched struct {
 	*File
 	t   *testing.T
-	log bytes.Buffer
+	log logBuffer
+}
+
+// logBuffer is read by the test while the watcher may write to it.
+type logBuffer struct {
+	mu   sync.Mutex
+	text bytes.Buffer
+}
+
+func (b *logBuffer) Write(p []byte) (int, error) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	return b.text.Write(p)
+}
+
+func (b *logBuffer) String() string {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	return b.text.String()
 }
 
 // watching runs a test in fake time, on a watched file that holds version 1.
