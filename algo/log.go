@@ -125,6 +125,9 @@ func (g *Log) prepare(l *Limit, cost, now int64) (slot *entry, e entry) {
 	return g.entries.newest(), e
 }
 
+// Len returns the number of instants that the log holds.
+func (g *Log) Len() int { return g.entries.len() }
+
 // Limit returns the parameters of the latest Commit.
 func (g *Log) Limit() Limit {
 	return Limit{Kind: SlidingLog, Count: g.count, Window: g.window, Capacity: g.count}

@@ -31,15 +31,25 @@ func (g *Log) AppendBinary(dst []byte) []byte {
 // expires at the given Mono time. It allocates in proportion to len(data).
 func DecodeLog(data []byte, expires int64) (*Log, error) {
 	g := new(Log)
+	if err := g.Decode(data, expires); err != nil {
+		return nil, err
+	}
+	return g, nil
+}
+
+// Decode is DecodeLog into a log whose buffer it reuses. After an error the log
+// is fit only for another Decode.
+func (g *Log) Decode(data []byte, expires int64) error {
+	*g = Log{entries: ring{slots: g.entries.slots}}
 	if len(data) == 0 {
-		return g, nil
+		return nil
 	}
 	r := varintReader{data: data}
 	g.count = r.next(0, MaxCount)
 	g.window = Window(r.next(1, int64(MaxWindow/millisecond))) * millisecond
 	n := int(r.next(1, int64(min(MaxLogEntries, len(data)/2))))
 	if r.failed {
-		return nil, errLogData
+		return errLogData
 	}
 	g.entries.keep(0, n)
 	// Totals count down from 0 at the newest entry.
@@ -52,10 +62,10 @@ func DecodeLog(data []byte, expires int64) (*Log, error) {
 		}
 	}
 	if r.failed || len(r.data) > 0 {
-		return nil, errLogData
+		return errLogData
 	}
 	g.dropped = -units
-	return g, nil
+	return nil
 }
 
 // varintReader remembers a failure, so that its user checks once.

@@ -11,7 +11,7 @@ type entry struct {
 }
 
 // keptSlots is the size below which a ring is not worth shrinking.
-const keptSlots = 8
+const keptSlots = 32
 
 // ring is a queue of entries, oldest first. Resizing leaves the old slots as
 // they were, so a copy of a ring is a snapshot but for slots written in place.

@@ -2,6 +2,7 @@ package shard
 
 import (
 	"bytes"
+	"errors"
 	"fmt"
 	"math/rand/v2"
 	"slices"
@@ -214,4 +215,26 @@ func FuzzRestore(f *testing.F) {
 		target.restore(target.collect())
 		expectSame(t, target.contents(), want)
 	})
+}
+
+func TestALogDecidesAlikeInBothForms(t *testing.T) {
+	random := rand.New(rand.NewPCG(11, 12))
+	f, limit := newFixture(t, 0), perMinute(algo.SlidingLog, 40)
+	var model algo.Log
+	forms := map[Kind]bool{}
+	for step := range 5000 {
+		f.pass(time.Duration(random.Int64N(int64(time.Second) << (step / 100 % 6))))
+		cost := random.Int64N(4) - 1
+		var got, want algo.Decision
+		e := f.at("k")
+		if err := errors.Join(e.Check(&limit, cost, &got), model.Decide(&limit, cost, f.clock, &want)); err != nil || got != want {
+			t.Fatalf("step %d: %+v, want %+v (%v)", step, got, want, err)
+		}
+		if forms[e.kind] = true; !want.Limited {
+			model.Commit(&limit, cost, f.clock)
+		}
+	}
+	if !forms[shortLog] || !forms[SlidingLog] {
+		t.Errorf("the forms seen were %v", forms)
+	}
 }

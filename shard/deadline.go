@@ -69,7 +69,7 @@ func (r record) realigned(was, now algo.Time) Deadline {
 		r.readState(&state)
 		state.Realign(was, now)
 		return Deadline(max(state.Expires, 0))
-	case kind != SlidingLog && d&absolute != 0:
+	case !kind.IsLimiter() && d&absolute != 0:
 		return d.plus(skew(was) - skew(now))
 	default:
 		return d.plus(now.Mono - was.Mono)

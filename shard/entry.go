@@ -81,8 +81,7 @@ func (e *Entry) Text() []byte {
 	case longString:
 		return e.Object().(text)
 	}
-	value := e.rec.value()
-	return value[1:][:value[0]]
+	return e.rec.counted()
 }
 
 // Object returns the collection that the key holds, or nil if its value is not
@@ -200,7 +199,7 @@ func (e *Entry) reshape(kind Kind, valueSize int) {
 		e.tx.undo.grow(len(e.key.Name))
 	}
 	if e.rec == nil || valueSize > e.rec.valueSize() {
-		if kind == String {
+		if kind == String || kind == shortLog {
 			e.tx.undo.grow(valueSize)
 		}
 		size := recordHeader + len(e.key.Name) + valueSize

@@ -86,6 +86,8 @@ func (f *fixture) contents() map[string]string {
 		switch kind := e.Kind(); {
 		case kind == String:
 			value = e.Text()
+		case kind == SlidingLog:
+			value = e.log().AppendBinary(nil)
 		case kind.isObject():
 			value = e.Object().AppendBinary(nil)
 		default:

@@ -50,9 +50,9 @@ func (e *Entry) Return(limit *algo.Limit, units, chargedAt int64) error {
 	now := e.tx.now
 	chargedAt = min(chargedAt, now.Wall)
 	switch {
-	case e.kind != Kind(limit.Kind):
+	case e.Kind() != Kind(limit.Kind):
 		return nil // it has expired or been reset
-	case e.kind != SlidingLog:
+	case e.Kind() != SlidingLog:
 		var state algo.State
 		e.rec.readState(&state)
 		err := algo.Return(limit, &state, units, algo.Time{Mono: chargedAt - skew(now), Wall: chargedAt}, now, &state)
@@ -90,38 +90,6 @@ func (e *Entry) adoptCell(limit *algo.Limit, state *algo.State) bool {
 	}
 	*state = algo.FromTAT(limit, arrival, e.tx.now)
 	return true
-}
-
-func (e *Entry) decideLog(limit *algo.Limit, cost int64, d *algo.Decision, commit bool) error {
-	var log *algo.Log
-	switch e.kind {
-	case SlidingLog:
-		log = e.Object().(*algo.Log)
-	case None:
-		log = new(algo.Log)
-	default:
-		return algo.ErrWrongKind
-	}
-	if err := log.Decide(limit, cost, e.tx.now, d); err != nil || !commit {
-		return err
-	}
-	if d.Limited {
-		cost = 0
-	}
-	if cost == 0 && log.Limit() == *limit {
-		return nil
-	}
-	if journal := e.tx.Journal(); journal != nil {
-		journal.Add(log.CommitUndoable(limit, cost, e.tx.now))
-	} else {
-		log.Commit(limit, cost, e.tx.now)
-	}
-	if e.kind == None {
-		e.SetObject(SlidingLog, log, Deadline(log.Expires()))
-	} else {
-		e.SetDeadline(Deadline(log.Expires()))
-	}
-	return nil
 }
 
 // A limiter's value is four varints, which for everyday limits take four or

@@ -67,9 +67,9 @@ func mergeKey(rival *Rival, mine, theirs, base *Entry) {
 	case unchanged(theirs, base):
 	case unchanged(mine, base):
 		mine.put(theirs.kind, theirs.rec.value(), theirs.Object(), theirs.Deadline())
-	case theirs.kind.IsLimiter() && (mine.kind == theirs.kind || !mine.Exists()):
+	case theirs.kind.IsLimiter() && (mine.Kind() == theirs.Kind() || !mine.Exists()):
 		extra, limit := theirs.Usage(), theirs.Limit()
-		if base.kind == theirs.kind {
+		if base.Kind() == theirs.Kind() {
 			extra -= base.Usage()
 		} else if rival.Base == nil && rival.Related && extra == mine.Usage() {
 			return // most likely an idle key, which would otherwise be doubled
@@ -86,15 +86,15 @@ func mergeKey(rival *Rival, mine, theirs, base *Entry) {
 // unchanged compares limiters by usage, since their deadlines shift in transit.
 func unchanged(e, base *Entry) bool {
 	if e.kind.IsLimiter() {
-		return e.kind == base.kind && e.Usage() == base.Usage()
+		return e.Kind() == base.Kind() && e.Usage() == base.Usage()
 	}
 	return e.Digest() == base.Digest()
 }
 
 // Limit returns the parameters of a limiter key's latest call.
 func (e *Entry) Limit() algo.Limit {
-	if e.kind == SlidingLog {
-		return e.Object().(*algo.Log).Limit()
+	if e.Kind() == SlidingLog {
+		return e.log().Limit()
 	}
 	var state algo.State
 	e.rec.readState(&state)

@@ -28,12 +28,15 @@ const (
 	List      Kind = 11
 	Set       Kind = 12
 
+	// shortLog is a sliding log that fits in its record. Entry.Kind reports it as SlidingLog.
+	shortLog Kind = 13
+
 	// Totals is what a region has spent of a global limit; see ledger.go.
 	Totals Kind = 14
 )
 
 // IsLimiter reports whether the kind is one of the native limiters.
-func (k Kind) IsLimiter() bool { return k >= GCRA && k <= SlidingLog }
+func (k Kind) IsLimiter() bool { return k >= GCRA && k <= SlidingLog || k == shortLog }
 
 func (k Kind) isPackedLimiter() bool { return k >= GCRA && k <= SlidingCounter }
 
@@ -42,8 +45,11 @@ func (k Kind) isPackedLimiter() bool { return k >= GCRA && k <= SlidingCounter }
 func (k Kind) isObject() bool { return k == SlidingLog || k >= longString && k <= Set }
 
 func (k Kind) visible() Kind {
-	if k == integer || k == longString {
+	switch k {
+	case integer, longString:
 		return String
+	case shortLog:
+		return SlidingLog
 	}
 	return k
 }
@@ -53,9 +59,8 @@ func (k Kind) String() string {
 	return [...]string{
 		None: "none", GCRA: "gcra", TokenBucket: "token-bucket", FixedWindow: "fixed-window",
 		SlidingCounter: "sliding-window-counter", SlidingLog: "sliding-window-log",
-		integer: "string", String: "string", longString: "string",
-		Hash: "hash", SortedSet: "zset", List: "list", Set: "set", Totals: "ledger",
-	}[k]
+		String: "string", Hash: "hash", SortedSet: "zset", List: "list", Set: "set", Totals: "ledger",
+	}[k.visible()]
 }
 
 // record is a key with its value, in memory and on disk alike. The slice starts
@@ -94,6 +99,12 @@ func (r record) handle() uint32     { return binary.LittleEndian.Uint32(r.value(
 func (r record) setKind(k Kind)         { r[0] = r[0]&^0xF | byte(k) }
 func (r record) setMarks(m readers)     { r[1] = r[1]&^markBits | byte(m) }
 func (r record) setDeadline(d Deadline) { binary.LittleEndian.PutUint64(r[4:], uint64(d)) }
+
+// counted returns the contents of a value that starts with their length.
+func (r record) counted() []byte {
+	value := r.value()
+	return value[1:][:value[0]]
+}
 
 // liveAt needs no look at the kind: a deleted record has a deadline of 0.
 func (r record) liveAt(now algo.Time) bool { return r.deadline() > Deadline(now.Mono) }

@@ -103,7 +103,7 @@ func (r record) wellFormed() bool {
 		return r.wellFormedTotals()
 	case kind == None:
 		return r.deadline() == 0 && r.keySize() <= MaxKey+maxSuffix
-	case r.keySize() > MaxKey || kind > Set:
+	case r.keySize() > MaxKey || kind > shortLog:
 		return false
 	case kind.IsLimiter() && r.deadline() >= distant:
 		return false
@@ -112,8 +112,8 @@ func (r record) wellFormed() bool {
 	case kind == integer:
 		_, size := binary.Varint(value)
 		return size > 0
-	case kind == String:
-		return len(value) > 0 && int(value[0]) < len(value)
+	case kind == String || kind == shortLog:
+		return len(value) > 0 && int(value[0]) < len(value) && (kind == String || r.holdsLog())
 	}
 	var state algo.State
 	return r.readState(&state) && state.Validate() == nil

@@ -34,7 +34,8 @@ type Tx struct {
 	entry           Entry
 	undo            undoLog
 
-	restored Key // here so that it need not be allocated
+	log      algo.Log // a short log, unpacked
+	restored Key      // here so that it need not be allocated
 }
 
 // NewTx returns a transaction that holds no lock.

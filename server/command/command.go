@@ -95,9 +95,11 @@ type Call struct {
 	checkShape uint64
 
 	// Scratch space, since whatever is passed to Reply escapes to the heap.
-	Plan   plan.Plan
-	digits [48]byte
-	fields [5]int64
+	Plan     plan.Plan
+	digits   [48]byte
+	fields   [5]int64
+	keyNames []byte
+	keyEnds  []int
 }
 
 // Open returns the entry of the command's nth key, counting from 0. It is valid

@@ -111,6 +111,11 @@ type keyFilter struct {
 	ends  []int
 }
 
+// newFilter reuses the last one's buffers.
+func (c *Call) newFilter(pattern []byte) keyFilter {
+	return keyFilter{pattern: pattern, names: c.keyNames[:0], ends: c.keyEnds[:0]}
+}
+
 func (f *keyFilter) add(name []byte, kind shard.Kind) {
 	if (!f.byType || bytes.EqualFold(f.typeName, []byte(kind.String()))) && glob.Match(f.pattern, name) {
 		f.names = append(f.names, name...)
@@ -125,11 +130,14 @@ func (f *keyFilter) reply(c *Call) error {
 		c.Reply.Bulk(f.names[start:end])
 		start = end
 	}
+	if cap(f.names)+cap(f.ends) <= 64<<10 {
+		c.keyNames, c.keyEnds = f.names, f.ends
+	}
 	return nil
 }
 
 func keys(c *Call) error {
-	filter := keyFilter{pattern: c.Args[1]}
+	filter := c.newFilter(c.Args[1])
 	for cursor := uint64(0); ; {
 		if cursor = c.Tx.Scan(c.DB, cursor, math.MaxInt32, filter.add); cursor == 0 {
 			return filter.reply(c)
@@ -142,7 +150,7 @@ func scan(c *Call) error {
 	if err != nil {
 		return Error("ERR invalid cursor")
 	}
-	filter, count := keyFilter{pattern: []byte("*")}, int64(10)
+	filter, count := c.newFilter([]byte("*")), int64(10)
 	for args := c.Args[2:]; len(args) > 0; args = args[2:] {
 		switch {
 		case Is(args[0], "NOVALUES"):

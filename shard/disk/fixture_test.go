@@ -21,6 +21,7 @@ var (
 	bucket   = algo.Limit{Kind: algo.TokenBucket, Count: 100, Window: algo.Window(1500 * time.Millisecond), Capacity: 1000}
 	monthly  = algo.Limit{Kind: algo.FixedWindow, Count: 50_000, Window: algo.Month, Capacity: 50_000}
 	counter  = algo.Limit{Kind: algo.SlidingCounter, Count: 100, Window: algo.Seconds(3600), Capacity: 100}
+	longer   = algo.Limit{Kind: algo.SlidingLog, Count: 100, Window: algo.Seconds(60), Capacity: 100}
 	exact    = algo.Limit{Kind: algo.SlidingLog, Count: 10, Window: algo.Seconds(60), Capacity: 10}
 )
 
@@ -31,6 +32,7 @@ var fixtureKeys = map[string]string{
 	"monthly":  "fixed-window, 3 used, for 2678400000 ms",
 	"counter":  "sliding-window-counter, 3 used, for 7200000 ms",
 	"log":      "sliding-window-log, 3 used, for 60000 ms",
+	"long-log": "sliding-window-log, 20 used, for 60000 ms",
 	"integer":  "string -42, for 5000 ms",
 	"absolute": "string a\x00b, for 9000 ms",
 	"distant":  "string , for 9005400493140991 ms",
@@ -103,6 +105,10 @@ func makeFixture(t *testing.T, dir string) {
 	must(t, os.Mkdir(dir, 0o750))
 	n, a, b := start(t, dir), []byte("a"), []byte("b")
 	n.Keyspace.KeepLedgers()
+	for ago := int64(19); ago >= 0; ago-- {
+		n.tx.SetTime(algo.Time{Mono: epoch - ago, Wall: epoch - ago})
+		n.with("long-log", func(e *shard.Entry) { must(t, e.Check(&longer, 1, new(algo.Decision))) })
+	}
 	n.set("deleted", 1)
 	n.with("{deleted}neighbour", func(e *shard.Entry) { e.SetText(make([]byte, 120), shard.Never) })
 	n.save()

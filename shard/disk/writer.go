@@ -4,6 +4,7 @@ import (
 	"errors"
 	"io/fs"
 	"os"
+	"time"
 
 	"github.com/sluice/sluice/internal/atomicfile"
 	"github.com/sluice/sluice/shard"
@@ -18,6 +19,8 @@ const (
 	imageRate = 64 << 20
 	// slack keeps a small keyspace from being compacted all the time.
 	slack = 1 << 20
+
+	planInterval = int64(5 * time.Millisecond)
 )
 
 // writer runs rounds.
@@ -28,7 +31,7 @@ type writer struct {
 	older    []*survey         // files that the current one has yet to replace
 	imaged   [shard.Count]bool // in the current file
 	backlogs [shard.Count]shard.Backlog
-	last     int64 // when the last round began
+	planned  int64 // when a round was last planned
 	failed   bool
 	status   Status
 }
@@ -41,7 +44,7 @@ func openWriter(config Config, openFile func(string) (appender, error)) (*writer
 	if err != nil {
 		return nil, err
 	}
-	w := &writer{Config: config, openFile: openFile, last: now.Mono}
+	w := &writer{Config: config, openFile: openFile, planned: now.Mono}
 	if len(surveys) == 0 {
 		return w, w.startFile(1)
 	}
@@ -100,26 +103,17 @@ func (w *writer) round(compact bool) error {
 }
 
 func (w *writer) tryRound(compact bool) error {
-	w.Keyspace.Backlogs(&w.backlogs)
-	var live, changed int64
-	for _, b := range w.backlogs {
-		live, changed = live+int64(b.Image), changed+int64(b.Changed)
-	}
-	w.status.LiveBytes = live
-	if len(w.older) == 0 && w.hasEveryImage() && (compact || w.file.size+changed > live*3/2+slack) {
-		if err := w.file.file.Sync(); err != nil { // its last seal
-			return err
-		}
-		if err := w.startFile(w.file.generation + 1); err != nil {
-			return err
-		}
-	}
 	now := w.Now()
-	images, size := w.chooseImages(imagesPerChange*changed + imageRate/1000*((now.Mono-w.last)/1e6))
-	w.last = now.Mono
-
+	var images shard.Shards
+	// Rounds that follow each other closely are small, and planning reads every shard.
+	if elapsed := now.Mono - w.planned; compact || w.failed || !w.hasEveryImage() || elapsed == 0 || elapsed >= planInterval {
+		var err error
+		if images, err = w.plan(compact, elapsed); err != nil {
+			return err
+		}
+		w.planned = now.Mono
+	}
 	imaged := w.imaged
-	w.file.expect(changed + size)
 	w.Keyspace.Collect(now, &images, func(block shard.Block) {
 		if index, isImage, _ := block.Header(); isImage {
 			imaged[index] = true
@@ -131,6 +125,27 @@ func (w *writer) tryRound(compact bool) error {
 	}
 	w.imaged = imaged
 	return nil
+}
+
+// plan starts a new file if it is time, and picks the round's images.
+func (w *writer) plan(compact bool, elapsed int64) (images shard.Shards, err error) {
+	w.Keyspace.Backlogs(&w.backlogs)
+	var live, changed int64
+	for _, b := range w.backlogs {
+		live, changed = live+int64(b.Image), changed+int64(b.Changed)
+	}
+	w.status.LiveBytes = live
+	if len(w.older) == 0 && w.hasEveryImage() && (compact || w.file.size+changed > live*3/2+slack) {
+		if err := w.file.file.Sync(); err != nil { // its last seal
+			return images, err
+		}
+		if err := w.startFile(w.file.generation + 1); err != nil {
+			return images, err
+		}
+	}
+	images, size := w.chooseImages(imagesPerChange*changed + imageRate/1000*(elapsed/1e6))
+	w.file.expect(changed + size)
+	return images, nil
 }
 
 // chooseImages picks shards that the current file has no image of: at least
