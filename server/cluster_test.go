@@ -23,6 +23,7 @@ func TestThreeNodes(t *testing.T) {
 		"a script that strays is undone":     strayScriptIsUndone,
 		"commands span owners":               commandsSpanOwners,
 		"commands cover the keyspace":        commandsCoverTheKeyspace,
+		"a few calls do not make a key hot":  fewCallsAreNotHot,
 		"non-owners do not say yes":          nonOwnersDoNotSayYes,
 		"a blocked user drains nothing":      blockedUserDrainsNothing,
 		"late denials are given back":        lateDenialsAreGivenBack,
@@ -37,6 +38,18 @@ func TestThreeNodes(t *testing.T) {
 			fresh[0].want("FLUSHALL", "OK")
 			test(t, fresh[0], fresh[1], fresh[2])
 		})
+	}
+}
+
+func fewCallsAreNotHot(t *testing.T, a, b, _ *ringMember) {
+	before, check := a.info("hot_keys"), "FW.CHECK "+b.key("cool")+" 100000 1h"
+	for used := 1; used <= 40; used++ {
+		if got, want := a.do(check), fmt.Sprintf("0 100000 %d ", 100000-used); !strings.HasPrefix(got, want) {
+			t.Fatalf("call %d = %q, want %q first", used, got, want)
+		}
+	}
+	if now := a.info("hot_keys"); now > before {
+		t.Errorf("hot keys rose from %d to %d", before, now)
 	}
 }
 

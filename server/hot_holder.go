@@ -6,7 +6,6 @@ import (
 
 	"github.com/sluice/sluice/algo"
 	"github.com/sluice/sluice/cluster"
-	"github.com/sluice/sluice/internal/hot"
 	"github.com/sluice/sluice/internal/lease"
 	"github.com/sluice/sluice/server/command"
 	"github.com/sluice/sluice/server/plan"
@@ -24,7 +23,6 @@ type holding struct {
 	now     int64
 	waiting context.Context // nil until the first wait
 	stop    context.CancelFunc
-	sampler hot.Sampler // of cold keys
 }
 
 func (h *holding) begin(s *Server) { h.routes, h.now = s.Cluster.Routes(), s.Now().Mono }
@@ -33,7 +31,7 @@ func (h *holding) end(s *Server) {
 	if h.waiting != nil {
 		h.stop()
 	}
-	*h = holding{now: s.Now().Mono, sampler: h.sampler}
+	*h = holding{now: s.Now().Mono}
 }
 
 // planIfHot gives a limiter command a plan if its key is hot. Any other is
@@ -44,7 +42,7 @@ func (x *executor) planIfHot(r *request, p *plan.Plan) {
 	}
 	table := x.server.hot.table
 	known := table.Knows(r.keys[0].Name)
-	if !known && !x.holding.sampler.Due() {
+	if !known && !table.Due() {
 		return // parsing every cold command here took a tenth of forwarding's time
 	}
 	if r.command.Group != "limiter" || !command.PlanOne(r.args, p) {
@@ -57,7 +55,7 @@ func (x *executor) planIfHot(r *request, p *plan.Plan) {
 	s.Key = r.keys[0]
 	if x.followSelect(p); !known {
 		if x.server.ruleOf(&s.Key) == nil {
-			table.Notice(&lease.Call{Key: s.Key.Name, DB: s.Key.DB, Limit: s.Limit, Cost: s.Cost}, hot.Period, x.holding.now)
+			table.Notice(&lease.Call{Key: s.Key.Name, DB: s.Key.DB, Limit: s.Limit, Cost: s.Cost}, x.holding.now)
 		}
 		return
 	}

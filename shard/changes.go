@@ -32,11 +32,20 @@ type changeList struct {
 	overflow bool
 }
 
+// listLimit trades memory for time. The disk reads a segment once in a round,
+// but the standby twenty times a second.
+func (seg *segment) listLimit(reader reader) int {
+	if reader == standby {
+		return 2*int(seg.groups) + 8
+	}
+	return int(seg.groups)/4 + 8
+}
+
 func (seg *segment) listChange(offset int, unaware readers) {
 	for reader := range readerCount {
 		if list := &seg.changed[reader]; unaware.has(reader) {
 			list.bytes += seg.record(offset).size()
-			if len(list.offsets) < int(seg.groups)/4+8 {
+			if len(list.offsets) < seg.listLimit(reader) {
 				list.offsets = append(list.offsets, uint32(offset))
 			} else {
 				list.overflow = true

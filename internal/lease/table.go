@@ -74,12 +74,15 @@ type Call struct {
 }
 
 // Knows reports whether a key is in the table. It is for a caller that can skip
-// working out a Call for a cold key; that caller tells Notice of a sample of them.
+// working out a Call for a cold key; that caller gives Notice the calls that are Due.
 func (t *Table) Knows(key []byte) bool { return (*t.entries.Load())[string(key)] != nil }
 
-// Notice counts calls like c on a key that is not in the table, and adds it if it is hot.
-func (t *Table) Notice(c *Call, calls, now int64) {
-	if c.Cost > 0 && t.sketch.Add(c.Key, calls, now) >= float64(t.HotRate) {
+// Due picks a sample of the calls on keys that are not in the table.
+func (t *Table) Due() bool { return t.random(t.period) == 0 }
+
+// Notice counts a call that was Due, and adds its key to the table if it is hot.
+func (t *Table) Notice(c *Call, now int64) {
+	if c.Cost > 0 && t.sketch.Add(c.Key, t.period, now) >= float64(t.HotRate) {
 		t.add(c, now)
 	}
 }
@@ -105,8 +108,8 @@ func (t *Table) Try(c *Call, now int64, d *algo.Decision, ticket *Ticket) Verdic
 	e := (*t.entries.Load())[string(c.Key)]
 	switch {
 	case e == nil:
-		if t.random(t.period) == 0 {
-			t.Notice(c, t.period, now)
+		if t.Due() {
+			t.Notice(c, now)
 		}
 		return Forward
 	case c.Cost < 0:
