@@ -65,7 +65,7 @@ type request struct {
 	frame   []byte
 	shape   uint64 // as in command.Call
 	refusal error
-	keys    []shard.Key // its first key, if it has one at a fixed place
+	keys    []shard.Key // its first key, if it has one
 	plan    *plan.Plan  // its limits, if it checks several
 	planErr error
 }
@@ -174,6 +174,10 @@ func (x *executor) route(args [][]byte, frame []byte) *request {
 		}
 	case r.command.Keys.First > 0 && len(args[r.command.Keys.First]) <= shard.MaxKey:
 		x.locateFirst(r, args[r.command.Keys.First])
+	case r.command.FindKeys != nil:
+		if x.positions = r.command.FindKeys(args, x.positions[:0]); len(x.positions) > 0 && len(args[x.positions[0]]) <= shard.MaxKey {
+			x.locateFirst(r, args[x.positions[0]]) // only so that it is prefetched
+		}
 	}
 	return r
 }
