@@ -156,7 +156,8 @@ func TestTheConsoleFollowsACluster(t *testing.T) {
 	p.await("denied-keys", `ip=203.0.113.9 login`)
 	p.eval(`document.querySelector('#denied-keys [title^="rl:login"]').click()`)
 	p.await("explanation", `denied by login.* banned`)
-	p.do(chromedp.SetValue(chromedp.CSS("#request"), `layer=app plan=free route=/ api_key="`+markup+`"`), chromedp.Click(chromedp.CSS("#explain button")))
+	p.do(chromedp.SetValue(chromedp.CSS("#request"), `layer=app plan=free route=/ api_key="`+markup+`"`))
+	p.eval(`document.querySelector("#explain button").click()`) // not by position, since the live page moves
 	p.await("explanation", `would be allowed.*free-plan.*free-quota.*onerror`)
 	if images := p.eval(`document.querySelectorAll("main img").length`); images != "0" {
 		t.Errorf("keys made %s images", images)
