@@ -7,7 +7,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"os"
 	"slices"
 	"strings"
 	"time"
@@ -15,6 +14,7 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/sluice/sluice/bench/proc"
+	"github.com/sluice/sluice/bench/rig"
 )
 
 const usage = `usage: go run ./bench cluster [JOB...] [flags]
@@ -39,27 +39,21 @@ type bench struct {
 
 // Run runs the subcommand with its command-line arguments.
 func Run(ctx context.Context, args []string) error {
-	b, err := parse(args)
+	r := rig.New("cluster")
+	b, err := parse(r.Flags, args)
 	if err != nil {
 		return err
 	}
-	hardware, err := proc.Hardware()
-	if err != nil {
+	if err := r.Open(ctx); err != nil {
 		return err
 	}
-	dir, err := os.MkdirTemp("", "sluice-bench-")
-	if err != nil {
-		return err
-	}
-	defer func() { _ = os.RemoveAll(dir) }()
-	if b.spec.Path, err = proc.Find(ctx, b.spec.Path, dir); err != nil {
-		return err
-	}
+	defer r.Close()
+	b.spec.Path = r.Sluice
 	if b.spec.Core, err = proc.SplitCores(); err != nil {
 		return err
 	}
 	fmt.Printf("`%s` on %s. All the nodes share one core and the load has another, over loopback. The call is `%s`.\n",
-		strings.Join(append([]string{"go run ./bench cluster"}, args...), " "), hardware, strings.Join(call[0].Args, " "))
+		strings.Join(append([]string{"go run ./bench cluster"}, args...), " "), r.Hardware, strings.Join(call[0].Args, " "))
 	for _, name := range b.jobs {
 		if err := jobs[name](b, ctx); err != nil {
 			return fmt.Errorf("%s: %w", name, err)
@@ -68,17 +62,14 @@ func Run(ctx context.Context, args []string) error {
 	return nil
 }
 
-func parse(args []string) (*bench, error) {
+func parse(flags *pflag.FlagSet, args []string) (*bench, error) {
 	b := new(bench)
-	flags := pflag.NewFlagSet("cluster", pflag.ContinueOnError)
-	flags.SortFlags = false
 	flags.Usage = func() { fmt.Printf(usage, flags.FlagUsages()) }
 	flags.IntVar(&b.seconds, "seconds", 3, "length of each measurement")
 	flags.IntVar(&b.rounds, "rounds", 3, "measurements of each kind, of which the median is shown")
 	flags.IntVar(&b.keys, "keys", 1_000_000, "keys that cpu and saturate spread their load over")
 	flags.IntVar(&b.conns, "connections", 51, "client connections, over all nodes")
 	flags.DurationVar(&b.saturation, "duration", 10*time.Minute, "how long saturate lasts")
-	flags.StringVar(&b.spec.Path, "sluice", "", "`path` of a Sluice binary to run instead of building one")
 	flags.StringArrayVar(&b.spec.Args, "sluice-flag", nil, "a `flag` for Sluice, such as --sluice-flag=--persist=off")
 	if err := flags.Parse(args); err != nil {
 		return nil, err

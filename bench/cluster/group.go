@@ -52,7 +52,16 @@ func (b *bench) withGroup(ctx context.Context, size, keys int, job func(*group) 
 	return job(g)
 }
 
-func (g *group) fill(ctx context.Context, keys int) error {
+// Owners returns each node with those of the keys "user:" + load.Key that it owns.
+func Owners(servers proc.Cluster, keys int) ([]load.Target, error) {
+	g := &group{servers: servers}
+	if err := g.place(keys); err != nil {
+		return nil, err
+	}
+	return g.targets(direct), nil
+}
+
+func (g *group) place(keys int) error {
 	owners, err := g.slotOwners()
 	if err != nil {
 		return err
@@ -61,6 +70,13 @@ func (g *group) fill(ctx context.Context, keys int) error {
 	for key := range int32(keys) {
 		owner := owners[slot.Of(fmt.Appendf(nil, "user:%012d", key))]
 		g.owned[owner] = append(g.owned[owner], key)
+	}
+	return nil
+}
+
+func (g *group) fill(ctx context.Context, keys int) error {
+	if err := g.place(keys); err != nil {
+		return err
 	}
 	generator, err := load.Dial(g.servers[0].Addr, 16)
 	if err != nil {
@@ -98,7 +114,10 @@ func forwarded(node, owner int) bool { return node != owner }
 func anywhere(_, _ int) bool         { return true }
 
 func (g *group) dial(route routing, conns int) (*load.Spread, error) {
-	var targets []load.Target
+	return load.DialAll(g.targets(route), conns)
+}
+
+func (g *group) targets(route routing) (targets []load.Target) {
 	for node, s := range g.servers {
 		var keys []int32
 		for owner, owned := range g.owned {
@@ -109,5 +128,5 @@ func (g *group) dial(route routing, conns int) (*load.Spread, error) {
 		rand.Shuffle(len(keys), func(i, j int) { keys[i], keys[j] = keys[j], keys[i] })
 		targets = append(targets, load.Target{Addr: s.Addr, Keys: keys})
 	}
-	return load.DialAll(targets, conns)
+	return targets
 }

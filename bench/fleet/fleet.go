@@ -8,13 +8,11 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"os"
 	"time"
-
-	"github.com/spf13/pflag"
 
 	"github.com/sluice/sluice/bench/proc"
 	"github.com/sluice/sluice/bench/report"
+	"github.com/sluice/sluice/bench/rig"
 	"github.com/sluice/sluice/client"
 )
 
@@ -31,35 +29,26 @@ type bench struct {
 
 // Run is the subcommand.
 func Run(ctx context.Context, args []string) (err error) {
-	flags := pflag.NewFlagSet("fleet", pflag.ContinueOnError)
-	short := flags.Bool("short", false, "offer each load for 3 seconds instead of 10")
-	path := flags.String("sluice", "", "the server to run (default: build this checkout)")
-	if err := flags.Parse(args); err != nil {
+	r := rig.New("fleet")
+	short := r.Flags.Bool("short", false, "offer each load for 3 seconds instead of 10")
+	if err := r.Flags.Parse(args); err != nil {
 		return err
 	}
-	dir, err := os.MkdirTemp("", "sluice-bench-")
-	if err != nil {
+	if err := r.Open(ctx); err != nil {
 		return err
 	}
-	defer func() { _ = os.RemoveAll(dir) }() // it holds only a build and a policy
-	if *path, err = proc.Find(ctx, *path, dir); err != nil {
-		return err
-	}
-	hardware, err := proc.Hardware()
-	if err != nil {
-		return err
-	}
+	defer r.Close()
 	b := &bench{length: 10 * time.Second}
 	if *short {
 		b.length = 3 * time.Second
 	}
 	b.table = report.Table{
 		Title:  "50 gateways on three nodes",
-		Note:   fmt.Sprintf("%s. The servers, the clients and the load share these CPUs. Each load lasts %v.", hardware, b.length),
+		Note:   fmt.Sprintf("%s. The servers, the clients and the load share these CPUs. Each load lasts %v.", r.Hardware, b.length),
 		Header: []string{"Scenario", "Figure", "Measured", "Bound", "Result"},
 	}
 	defer func() { err = errors.Join(err, b.close()) }()
-	if err := b.start(ctx, *path, dir); err != nil {
+	if err := b.start(ctx, r.Sluice, r.Dir); err != nil {
 		return err
 	}
 	for _, scenario := range []func(context.Context) error{b.uneven, b.abuse, b.periodicSync, b.fastPath, b.frozen, b.killed} {

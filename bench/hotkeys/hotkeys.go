@@ -8,44 +8,33 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"os"
 	"slices"
 	"time"
-
-	"github.com/spf13/pflag"
 
 	"github.com/sluice/sluice/algo"
 	"github.com/sluice/sluice/bench/proc"
 	"github.com/sluice/sluice/bench/report"
+	"github.com/sluice/sluice/bench/rig"
 )
 
 // Run is the subcommand.
 func Run(ctx context.Context, args []string) error {
-	flags := pflag.NewFlagSet("hotkeys", pflag.ContinueOnError)
-	short := flags.Bool("short", false, "run each scenario with one algorithm instead of all four")
-	path := flags.String("sluice", "", "the server to run (default: build this checkout)")
-	only := flags.String("algorithm", "", "run only this one: gcra, token-bucket, fixed-window or sliding-window-counter")
-	if err := flags.Parse(args); err != nil {
+	r := rig.New("hotkeys")
+	short := r.Flags.Bool("short", false, "run each scenario with one algorithm instead of all four")
+	only := r.Flags.String("algorithm", "", "run only this one: gcra, token-bucket, fixed-window or sliding-window-counter")
+	if err := r.Flags.Parse(args); err != nil {
 		return err
 	}
 	kinds := []algo.Kind{algo.SlidingCounter, algo.GCRA, algo.FixedWindow, algo.TokenBucket}
 	if kinds = slices.DeleteFunc(kinds, func(k algo.Kind) bool { return *only != "" && k.String() != *only }); len(kinds) == 0 {
 		return fmt.Errorf("--algorithm: %q is not one that is leased", *only)
 	}
-	dir, err := os.MkdirTemp("", "sluice-bench-")
-	if err != nil {
+	if err := r.Open(ctx); err != nil {
 		return err
 	}
-	defer func() { _ = os.RemoveAll(dir) }() // it holds only a build
-	if *path, err = proc.Find(ctx, *path, dir); err != nil {
-		return err
-	}
-	hardware, err := proc.Hardware()
-	if err != nil {
-		return err
-	}
-	fmt.Printf("%s. The servers and the load share these CPUs.\n", hardware)
-	return errors.Join(onThreeNodes(ctx, *path, kinds, *short), inOneProcess(ctx, *path))
+	defer r.Close()
+	fmt.Printf("%s. The servers and the load share these CPUs.\n", r.Hardware)
+	return errors.Join(onThreeNodes(ctx, r.Sluice, kinds, *short), inOneProcess(ctx, r.Sluice))
 }
 
 func onThreeNodes(ctx context.Context, path string, kinds []algo.Kind, short bool) (err error) {

@@ -1,4 +1,4 @@
-// Package load sends RESP requests to a server as cheaply as it can, and
+// Package load sends RESP or HTTP requests to a server as cheaply as it can, and
 // checks every reply. One goroutine polls all the connections and never
 // sleeps, so it needs a core of its own: in return it keeps to a schedule
 // within microseconds, and the server never pays for waking its client.
@@ -9,7 +9,6 @@ package load
 import (
 	"context"
 	"fmt"
-	"math/rand/v2"
 	"net/netip"
 	"slices"
 	"strings"
@@ -21,9 +20,10 @@ const stallLimit = 30 * time.Second
 
 // Result describes one run. Every call that was sent has been answered.
 type Result struct {
-	Calls   int
-	Denied  int
-	Elapsed time.Duration
+	Calls     int
+	Denied    int
+	Elapsed   time.Duration
+	ClientCPU time.Duration // only from Callers, where the client is measured too
 }
 
 // Generator holds connections to one server. It is not safe for concurrent
@@ -33,10 +33,17 @@ type Generator struct {
 	conns  []conn
 	input  []byte
 	serial int
+	http   bool
+}
+
+// stream moves what bytes it can without waiting, which may be none.
+type stream interface {
+	read([]byte) (int, error)
+	write([]byte) (int, error)
 }
 
 type conn struct {
-	socket   socket
+	socket   stream
 	scanner  scanner
 	partial  []byte // an unfinished line of a reply
 	unsent   []byte // what the socket had no room for
@@ -75,7 +82,12 @@ func (g *Generator) Fill(ctx context.Context, call Call, pipeline, from, to int)
 // Saturate keeps a pipeline of calls on random key numbers below keys in
 // flight on each connection, for the duration d.
 func (g *Generator) Saturate(ctx context.Context, call Call, pipeline, keys int, d time.Duration) (Result, error) {
-	r := g.newRun(call, pipeline, func() int { return rand.IntN(keys) })
+	return g.Drive(ctx, call, pipeline, Uniform(keys), d)
+}
+
+// Drive is Saturate with any choice of keys.
+func (g *Generator) Drive(ctx context.Context, call Call, pipeline int, keys Keys, d time.Duration) (Result, error) {
+	r := g.newRun(call, pipeline, keys)
 	return r.closedLoop(ctx, func() int {
 		if r.now >= d {
 			return 0
@@ -89,7 +101,7 @@ func (g *Generator) Saturate(ctx context.Context, call Call, pipeline, keys int,
 // call's latency, counted from when the call was due, so that a stall is
 // charged to every call that it delays.
 func (g *Generator) Offer(ctx context.Context, call Call, rate, keys int, d time.Duration, record func(time.Duration)) (Result, error) {
-	r := g.newRun(call, 1, func() int { return rand.IntN(keys) })
+	r := g.newRun(call, 1, Uniform(keys))
 	due := func(n int) time.Duration { return time.Duration(float64(n) * float64(time.Second) / float64(rate)) }
 	r.onAnswer = func(i int) error {
 		record(time.Since(r.start) - due((g.conns[i].answered-1)*len(g.conns)+i))
@@ -116,7 +128,7 @@ type run struct {
 	Result
 	call     Call
 	batch    *batch
-	nextKey  func() int
+	nextKey  Keys
 	onAnswer func(conn int) error
 	sent     int
 	blocked  []*conn // those with unsent bytes
@@ -125,11 +137,15 @@ type run struct {
 	progress time.Duration // when the server last sent or owed nothing
 }
 
-func (g *Generator) newRun(call Call, pipeline int, nextKey func() int) *run {
+func (g *Generator) newRun(call Call, pipeline int, nextKey Keys) *run {
 	for i := range g.conns {
 		g.conns[i].sent, g.conns[i].answered = 0, 0
 	}
-	return &run{Generator: g, call: call, batch: newBatch(call, pipeline), nextKey: nextKey, start: time.Now()}
+	encode := Encode
+	if g.http {
+		encode = encodeHTTP
+	}
+	return &run{Generator: g, call: call, batch: newBatch(call, pipeline, encode), nextKey: nextKey, start: time.Now()}
 }
 
 // closedLoop gives each connection next() calls whenever it has none in
@@ -215,7 +231,12 @@ func (r *run) receive(i int) error {
 	}
 	for b := r.input[:kept+n]; ; {
 		var done bool
-		if b, done, err = c.scanner.scan(b); !done {
+		if r.http {
+			b, done, err = scanHTTP(b, &c.scanner.reply)
+		} else {
+			b, done, err = c.scanner.scan(b)
+		}
+		if !done {
 			c.partial = append(c.partial[:0], b...)
 			return err
 		}

@@ -82,11 +82,11 @@ func TestInvalidReplyFailsTheRun(t *testing.T) {
 }
 
 func TestPatch(t *testing.T) {
-	b := newBatch(Call{{Args: []string{"ZADD", "user:" + Key, Key, Serial}}}, 2)
+	b := newBatch(Call{{Args: []string{"ZADD", "user:" + Key, Key, Serial, ShortKey}}}, 2, Encode)
 	b.patch(0, 7, 0)
 	b.patch(1, 123456789012, 10001)
-	want := string(Encode("ZADD", "user:000000000007", "000000000007", "000000000000")) +
-		string(Encode("ZADD", "user:123456789012", "123456789012", "000000010001"))
+	want := string(Encode("ZADD", "user:000000000007", "000000000007", "000000000000", "0000007")) +
+		string(Encode("ZADD", "user:123456789012", "123456789012", "000000010001", "6789012"))
 	if string(b.data) != want {
 		t.Errorf("got %q, want %q", b.data, want)
 	}

@@ -5,7 +5,8 @@ import (
 	"fmt"
 )
 
-// Reply is as much of a RESP2 reply as a plausibility check needs.
+// Reply is as much of a reply as a plausibility check needs. A RESP3 type is
+// given as the one that RESP2 would have sent.
 type Reply struct {
 	Type  byte     // '+', '-', ':', '$' or '*'; '-' too for an array that holds an error
 	Len   int      // of a bulk string or array, and -1 for a null
@@ -54,7 +55,7 @@ func (s *scanner) scan(b []byte) (rest []byte, done bool, err error) {
 		case '+', '-':
 			size = bytes.IndexByte(b, '\n') + 1
 		default:
-			size = -1
+			kind, value, size = scanRESP3Line(b)
 		}
 		if size == 0 {
 			return b, false, nil
@@ -79,7 +80,7 @@ func (s *scanner) scan(b []byte) (rest []byte, done bool, err error) {
 			r.Type, r.Error = '-', append(r.Error[:0], b[1:size-2]...)
 		case kind == '*' && value > 0:
 			s.missing += int(value)
-		case kind == '$' && value >= 0:
+		case b[0] == '$' && value >= 0:
 			s.skip = int(value) + len("\r\n")
 		}
 		b = b[size:]
@@ -87,6 +88,24 @@ func (s *scanner) scan(b []byte) (rest []byte, done bool, err error) {
 			return b, true, nil
 		}
 	}
+}
+
+// scanRESP3Line reads a line that only RESP3 has, with a size as for scanNumberLine.
+func scanRESP3Line(b []byte) (kind byte, value int64, size int) {
+	switch b[0] {
+	case '%':
+		pairs, size := scanNumberLine(b)
+		return '*', 2 * pairs, size
+	case '~':
+		value, size = scanNumberLine(b)
+		return '*', value, size
+	case '_':
+		return '$', -1, bytes.IndexByte(b, '\n') + 1
+	case ',':
+		size = bytes.IndexByte(b, '\n') + 1
+		return '$', int64(size - len(",\r\n")), size
+	}
+	return 0, 0, -1
 }
 
 // scanNumberLine reads a type byte, an integer and a line ending. The size is

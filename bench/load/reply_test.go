@@ -34,6 +34,9 @@ var replyCases = []struct{ wire, want string }{
 	{"*0\r\n", "type '*', length 0, integers []"},
 	{"*6\r\n:0\r\n:16\r\n:15\r\n:-1\r\n:2\r\n$1\r\nk\r\n", "type '*', length 6, integers [0 16 15 -1 2]"},
 	{"*3\r\n*3\r\n:1\r\n:2\r\n:3\r\n$1\r\nx\r\n*3\r\n:4\r\n:5\r\n:6\r\n", "type '*', length 3, integers [1 2 3 4 5]"},
+	{"%2\r\n+a\r\n:1\r\n+b\r\n~2\r\n_\r\n:2\r\n", "type '*', length 4, integers [1 2]"},
+	{",1.5\r\n", "type '$', length 3, integers []"},
+	{"_\r\n", "type '$', length -1, integers []"},
 	{"*2\r\n-WRONGTYPE no\r\n:1\r\n", `error "WRONGTYPE no"`},
 }
 

@@ -14,6 +14,9 @@ const (
 	Serial = "<serial-num>" // a number that no other call of this Generator has
 )
 
+// ShortKey is Key in seven digits.
+const ShortKey = "<short>"
+
 // Verdict is what a reply says about a call.
 type Verdict int
 
@@ -47,17 +50,17 @@ func Encode(args ...string) []byte {
 
 // batch is a pipeline of calls, encoded once and patched before each send.
 type batch struct {
-	data          []byte
-	callSize      int
-	keys, serials []int // where the placeholders are in one call
+	data                     []byte
+	callSize                 int
+	keys, shortKeys, serials []int // where the placeholders are in one call
 }
 
-func newBatch(call Call, calls int) *batch {
+func newBatch(call Call, calls int, encode func(args ...string) []byte) *batch {
 	var one []byte
 	for _, command := range call {
-		one = append(one, Encode(command.Args...)...)
+		one = append(one, encode(command.Args...)...)
 	}
-	return &batch{bytes.Repeat(one, calls), len(one), offsets(one, Key), offsets(one, Serial)}
+	return &batch{bytes.Repeat(one, calls), len(one), offsets(one, Key), offsets(one, ShortKey), offsets(one, Serial)}
 }
 
 func offsets(b []byte, placeholder string) (found []int) {
@@ -74,6 +77,11 @@ func (b *batch) patch(i, key, serial int) {
 	call := b.data[i*b.callSize:]
 	for _, at := range b.keys {
 		putNumber(call[at:], uint64(key))
+	}
+	for _, at := range b.shortKeys {
+		var digits [len(Key)]byte
+		putNumber(digits[:], uint64(key))
+		copy(call[at:], digits[len(Key)-len(ShortKey):])
 	}
 	for _, at := range b.serials {
 		putNumber(call[at:], uint64(serial))

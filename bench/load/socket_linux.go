@@ -4,6 +4,7 @@ import (
 	"errors"
 	"net/netip"
 	"os"
+	"time"
 	"unsafe"
 
 	"golang.org/x/sys/unix"
@@ -71,6 +72,13 @@ func (s socket) read(b []byte) (int, error) {
 func (s socket) write(b []byte) (int, error) {
 	n, _, errno := unix.RawSyscall(unix.SYS_WRITE, uintptr(s), uintptr(unsafe.Pointer(unsafe.SliceData(b))), uintptr(len(b)))
 	return outcome("write", n, errno)
+}
+
+// ownCPU returns the user and system time that this process has used.
+func ownCPU() (time.Duration, error) {
+	var used unix.Timespec
+	err := unix.ClockGettime(unix.CLOCK_PROCESS_CPUTIME_ID, &used)
+	return time.Duration(used.Nano()), os.NewSyscallError("clock_gettime", err)
 }
 
 func outcome(call string, n uintptr, errno unix.Errno) (int, error) {

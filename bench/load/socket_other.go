@@ -5,6 +5,7 @@ package load
 import (
 	"errors"
 	"net/netip"
+	"time"
 )
 
 var errNeedsLinux = errors.New("the load generator runs only on Linux")
@@ -13,6 +14,8 @@ type (
 	poller struct{}
 	socket struct{}
 )
+
+func ownCPU() (time.Duration, error) { return 0, errNeedsLinux }
 
 func (*poller) open() error                         { return errNeedsLinux }
 func (*poller) close()                              {}
