@@ -1,10 +1,10 @@
 package soak
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"slices"
-	"sort"
 	"time"
 )
 
@@ -44,9 +44,10 @@ type fault struct {
 
 // promise is what the docs say of a key.
 type promise struct {
-	limit     int64 // nothing refills while the key is in use
-	leased    bool  // a hot key, under the looser bounds of docs/hot-keys.md
-	available bool  // its calls fail only during a failover
+	limit     int64
+	refill    refill
+	leased    bool // a hot key, under the looser bounds of docs/hot-keys.md
+	available bool // its calls fail only during a failover
 }
 
 // history is every call on one key.
@@ -55,44 +56,72 @@ type history struct {
 	calls []call
 }
 
-// failover is how long docs/cluster.md lets a lost node's keys be unavailable.
-const failover = 3 * time.Second
+const (
+	// failover is how long docs/cluster.md lets a lost node's keys be unavailable.
+	failover = 3 * time.Second
+	// stale is how old the usage behind a holder's denial may be, by docs/hot-keys.md:
+	// idle units go back within 600 ms, and a holder pauses for up to 500 ms.
+	stale = 1100 * time.Millisecond
+	// clockError is how far a node's clock may be from the machine's before it follows.
+	clockError = 10 * time.Millisecond
+)
 
-// check returns the first reply that breaks the key's promise. It knows nothing
-// of how Sluice counts: only what callers saw, and when.
-func (h *history) check(faults []fault) error {
-	var (
-		possible []time.Duration // when each call that may be charged was sent
-		certain  []time.Duration // when each admission that no fault may lose was answered
-		life     = h.calls[0].span
-	)
+// bounds is what the calls on a key say of its usage. Each ran at some instant in its span.
+type bounds struct {
+	sent, answered meter // admissions that no fault may lose, at their earliest and their latest
+	// doubtful is when the other calls that may be charged were sent. A merge can
+	// add them at any later time, so they never wear off.
+	doubtful []time.Duration
+}
+
+func (h *history) bounds(faults []fault) *bounds {
+	var sent, answered, doubtful []time.Duration
 	for _, c := range h.calls {
-		life = span{min(life.from, c.from), max(life.to, c.to)}
-		if c.verdict == admitted || c.verdict == unknown {
-			possible = append(possible, c.from)
-		}
 		if c.verdict == admitted && !atRisk(faults, c.span) {
-			certain = append(certain, c.to)
+			sent, answered = append(sent, c.from-clockError), append(answered, c.to+clockError)
+		} else if c.verdict == admitted || c.verdict == unknown {
+			doubtful = append(doubtful, c.from)
 		}
 	}
-	slices.Sort(possible)
-	slices.Sort(certain)
+	slices.Sort(doubtful)
+	return &bounds{h.meter(sent), h.meter(answered), doubtful}
+}
 
+func (b *bounds) sentBefore(t time.Duration) int64 { return countBefore(b.sent.charges, t-clockError) }
+
+func (b *bounds) answeredBefore(t time.Duration) int64 {
+	return countBefore(b.answered.charges, t+clockError)
+}
+
+// least returns the lowest that usage can have been during a span, from the calls before it.
+func (b *bounds) least(s span) int64 {
+	inFlight := b.sentBefore(s.from) - b.answeredBefore(s.from)
+	return max(b.sent.used(s.from-clockError, s.to)-inFlight, 0)
+}
+
+// most returns the highest that usage can have been during a span.
+func (b *bounds) most(s span) int64 {
+	recent := b.sentBefore(s.to+1) - countBefore(b.answered.charges, s.from)
+	return b.answered.used(s.from, s.from) + recent + countBefore(b.doubtful, s.to+1)
+}
+
+// check returns the first reply that breaks the key's promise. It goes only by
+// what callers saw, and when.
+func (h *history) check(faults []fault) error {
+	b := h.bounds(faults)
+	born := slices.MinFunc(h.calls, func(x, y call) int { return cmp.Compare(x.from, y.from) }).from
 	for _, c := range h.calls {
-		least, most := countBefore(certain, c.from), countBefore(possible, c.to+1)
-		if err := h.checkCall(c, least, most, faults, life.from); err != nil {
+		if err := h.checkCall(c, b, faults, summarise(faults, span{born, c.to})); err != nil {
 			return fmt.Errorf("the call at %v: %w", c.span, err)
 		}
-	}
-	_, lossy := countFaults(faults, life)
-	if most := h.limit + lossy*h.outOnLease(); int64(len(certain)) > most {
-		return fmt.Errorf("over-admitted: %d calls during %v that no fault excuses, where %d are allowed", len(certain), life, most)
 	}
 	return nil
 }
 
-// checkCall judges one reply, given the least and the most that can have been charged by then.
-func (h *history) checkCall(c call, least, most int64, faults []fault, born time.Duration) error {
+// checkCall judges one reply, given the faults that the key had met by then.
+func (h *history) checkCall(c call, b *bounds, faults []fault, met summary) error {
+	// Nothing refills while a shard is slow to arrive, which can be for all of a fault.
+	least, most := b.least(c.span), b.most(span{c.from - met.lasted, c.to})
 	switch c.verdict {
 	case invalid:
 		return errors.New("unexpected reply: " + c.detail)
@@ -102,12 +131,17 @@ func (h *history) checkCall(c call, least, most int64, faults []fault, born time
 		}
 		return nil
 	case denied:
+		if h.leased {
+			most = b.most(span{c.from - met.lasted - stale, c.to})
+		}
 		// Other holders may have units, and each fault may strand those that are out.
-		all, _ := countFaults(faults, span{born, c.to})
-		if most < h.limit-(1+all)*h.outOnLease() {
+		if most < h.limit-(1+met.all)*h.outOnLease() {
 			return fmt.Errorf("denied early: at most %d of %d were used", most, h.limit)
 		}
 	case admitted:
+		if used, allowed := b.least(span{c.to + 1, c.to + 1}), h.limit+h.overshoot(met); used > allowed {
+			return fmt.Errorf("over-admitted: %d calls that no fault excuses still count, where %d are allowed", used, allowed)
+		}
 		least++
 	}
 	switch used := h.limit - c.remaining; {
@@ -120,31 +154,43 @@ func (h *history) checkCall(c call, least, most int64, faults []fault, born time
 	return nil
 }
 
+// overshoot is what leases may add to the limit. A crash forgets the slices that
+// are out, and after any change of owner a bucket refills beside them.
+func (p promise) overshoot(met summary) int64 {
+	if p.refill == bucket {
+		return met.all * p.outOnLease()
+	}
+	return met.lossy * p.outOnLease()
+}
+
 // outOnLease is the most that a key's slices hold together.
 func (p promise) outOnLease() int64 {
-	if p.leased {
-		return p.limit / 10
+	switch {
+	case !p.leased:
+		return 0
+	case p.refill == bucket:
+		return p.limit / 20
 	}
-	return 0
+	return p.limit / 10
 }
 
-func atRisk(faults []fault, during span) bool {
-	_, lossy := countFaults(faults, during)
-	return lossy > 0
+// summary describes the faults during a span.
+type summary struct {
+	all, lossy int64
+	lasted     time.Duration // within the span
 }
 
-func countFaults(faults []fault, during span) (all, lossy int64) {
+func summarise(faults []fault, during span) (s summary) {
 	for _, f := range faults {
 		if f.overlaps(during) {
-			all++
+			s.all++
+			s.lasted += min(f.to, during.to) - max(f.from, during.from)
 			if f.lossy {
-				lossy++
+				s.lossy++
 			}
 		}
 	}
-	return all, lossy
+	return s
 }
 
-func countBefore(sorted []time.Duration, t time.Duration) int64 {
-	return int64(sort.Search(len(sorted), func(i int) bool { return sorted[i] >= t }))
-}
+func atRisk(faults []fault, during span) bool { return summarise(faults, during).lossy > 0 }

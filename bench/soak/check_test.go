@@ -71,10 +71,80 @@ func TestCheck(t *testing.T) {
 			for i := range h.calls {
 				h.calls[i].span = at(i)
 			}
-			if err := h.check(test.faults); (err == nil) != (test.want == "") || err != nil && !strings.Contains(err.Error(), test.want) {
-				t.Errorf("got %v, want %q", err, test.want)
-			}
+			expect(t, h, test.faults, test.want)
 		})
+	}
+}
+
+// burst is n calls at one time, which count down from so many remaining, or are denied if that is negative.
+func burst(ms, n int, remaining int64) (calls []call) {
+	for i := range int64(n) {
+		c := decided(remaining < 0, max(remaining-i, 0))
+		c.from = time.Duration(ms)*time.Millisecond + time.Duration(2*i)*time.Microsecond
+		c.to = c.from + time.Microsecond
+		calls = append(calls, c)
+	}
+	return calls
+}
+
+func TestCheckOfLimitsThatRefill(t *testing.T) {
+	const denial = -1
+	var (
+		of   = func(r refill) promise { return promise{limit: 4, refill: r} } // a bucket regains one in 500 ms
+		hot  = func(r refill) promise { return promise{limit: 100, refill: r, leased: true} }
+		then = func(calls ...[]call) []call { return slices.Concat(burst(1100, 4, 3), slices.Concat(calls...)) }
+		rush = func(calls ...[]call) []call { return slices.Concat(burst(1100, 100, 0), slices.Concat(calls...)) }
+
+		join  = []fault{{span{1200 * time.Millisecond, 1500 * time.Millisecond}, false}}
+		crash = []fault{{span{time.Second, 1200 * time.Millisecond}, true}}
+	)
+	for _, test := range []struct {
+		name    string
+		promise promise
+		calls   []call
+		faults  []fault
+		want    string
+	}{
+		{"a bucket refills", of(bucket), then(burst(1500, 1, denial), burst(2200, 2, 1), burst(2300, 1, denial)), nil, ""},
+		{"a bucket refills fast", of(bucket), then(burst(2200, 3, 2)), nil, "usage lost"},
+		{"a bucket admits with no token", of(bucket), then(burst(1500, 1, 0)), nil, "over-admitted"},
+		{"a bucket is filled by a join", of(bucket), then(burst(1700, 1, 3)), join, "usage lost"},
+		{"a bucket is filled by a crash", of(bucket), then(burst(1700, 1, 3)), crash, ""},
+		{"an idle bucket overflows", of(bucket), then(burst(9000, 5, 3)), nil, "over-admitted"},
+		{"a bucket refills slowly", of(bucket), then(burst(1700, 1, denial)), nil, "denied early"},
+		{"a bucket pauses in a join", of(bucket), then(burst(1700, 1, denial)), join, ""},
+		{"a bucket pauses for longer", of(bucket), then(burst(2000, 1, denial)), join, "denied early"},
+
+		{"a window rolls over", of(fixedWindow), then(burst(1900, 1, denial), burst(2100, 4, 3), burst(3900, 1, denial)), nil, ""},
+		{"a window ends early", of(fixedWindow), then(burst(1900, 1, 3)), nil, "over-admitted"},
+		{"a window ends late", of(fixedWindow), then(burst(2100, 1, denial)), nil, "denied early"},
+		{"a window's count carries over", of(fixedWindow), then(burst(2100, 1, 2)), nil, "usage invented"},
+
+		{"a counter fades", of(slidingCounter), then(burst(2600, 2, 1), burst(2700, 1, denial), burst(3600, 2, 1)), nil, ""},
+		{"a counter forgets the last window", of(slidingCounter), then(burst(2600, 1, 3)), nil, "usage lost"},
+		{"a counter admits one more", of(slidingCounter), then(burst(2600, 3, 1)), nil, "over-admitted"},
+		{"a counter does not fade", of(slidingCounter), then(burst(2600, 1, denial)), nil, "denied early"},
+
+		{"a log slides", of(slidingLog), then(burst(3000, 1, denial), burst(3200, 4, 3)), nil, ""},
+		{"a log follows the edges", of(slidingLog), then(burst(2100, 1, 3)), nil, "over-admitted"},
+		{"a log keeps too much", of(slidingLog), then(burst(3200, 1, denial)), nil, "denied early"},
+
+		{"leases keep to the rate", hot(bucket), rush(burst(2110, 50, 0)), nil, ""},
+		{"leases exceed the rate", hot(bucket), rush(burst(2110, 52, 0)), nil, "over-admitted"},
+		{"a new owner refills beside the slices", hot(bucket), rush(burst(2110, 55, 0)), join, ""},
+		{"a new owner refills more", hot(bucket), rush(burst(2110, 57, 0)), join, "over-admitted"},
+		{"a slice outlives its window", hot(fixedWindow), rush(burst(2100, 101, 0)), join, "over-admitted"},
+		{"a holder pauses", hot(fixedWindow), rush(burst(2500, 1, denial)), nil, ""},
+		{"a holder never asks again", hot(fixedWindow), rush(burst(3200, 1, denial)), nil, "denied early"},
+	} {
+		t.Run(test.name, func(t *testing.T) { expect(t, history{test.promise, test.calls}, test.faults, test.want) })
+	}
+}
+
+func expect(t *testing.T, h history, faults []fault, violation string) {
+	t.Helper()
+	if err := h.check(faults); (err == nil) != (violation == "") || err != nil && !strings.Contains(err.Error(), violation) {
+		t.Errorf("got %v, want %q", err, violation)
 	}
 }
 
@@ -108,6 +178,7 @@ func TestAGaugeMustLevelOff(t *testing.T) {
 	}{
 		"warming up":  {func(i int) int { return min(10*i, 200) }, true},
 		"a sawtooth":  {func(i int) int { return 100 + 20*(i%5) }, true},
+		"no reading":  {func(int) int { return 0 }, false},
 		"a slow leak": {func(i int) int { return 100 + i/2 }, false},
 		"a late leak": {func(i int) int { return 100 + 5*max(i-70, 0) }, false},
 	} {

@@ -22,16 +22,25 @@ type account struct {
 	inFlight int
 }
 
+// start sets the ledger's time to run from the latest window edge.
+func (l *ledger) start() {
+	now := time.Now()
+	l.began, l.open = now.Add(-time.Duration(now.UnixNano())%period), map[string]*account{}
+}
+
 func (l *ledger) now() time.Duration { return time.Since(l.began) }
 
 // begin notes that a call is about to be sent, and returns how to record its end.
-func (l *ledger) begin(w *workload, id string, retires time.Duration) (end func(call)) {
+func (l *ledger) begin(w *workload, r request, retires time.Duration) (end func(call)) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	a := l.open[id]
+	a := l.open[r.id]
 	if a == nil {
 		a = &account{history: history{promise: w.promise}, workload: w, retires: retires}
-		l.open[id] = a
+		if w.refills {
+			a.refill = r.algorithm.refill
+		}
+		l.open[r.id] = a
 	}
 	a.inFlight++
 	sent := l.now()
@@ -65,12 +74,12 @@ type tally struct {
 }
 
 func (t *tally) add(h *history) {
-	before := t.calls[admitted]
+	b := h.bounds(nil)
 	for _, c := range h.calls {
 		t.calls[c.verdict]++
+		t.overshoot = max(t.overshoot, b.least(span{c.to + 1, c.to + 1})-h.limit)
 	}
 	t.keys++
-	t.overshoot = max(t.overshoot, t.calls[admitted]-before-h.limit)
 }
 
 func (t *tally) failed() int64 { return t.calls[refused] + t.calls[unknown] + t.calls[invalid] }

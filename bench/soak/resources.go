@@ -21,16 +21,25 @@ type gauge struct {
 	samples []float64
 }
 
-func gauges() []*gauge {
-	return []*gauge{
-		{name: "Resident bytes", noise: 32 << 20, read: func(node *proc.Server) (int64, error) {
+// gauges returns what is watched. A short run is all warming up, so only a gross leak fails it.
+func gauges(short bool) []*gauge {
+	all := []*gauge{
+		{name: "Resident bytes", noise: 8 << 20, read: func(node *proc.Server) (int64, error) {
 			memory, err := node.Memory()
 			return memory.Now, err
 		}},
-		{name: "Goroutines", noise: 16, read: goroutines},
-		{name: "Descriptors", noise: 8, read: (*proc.Server).Descriptors},
-		{name: "Bytes on disk", noise: 2 << 20, read: (*proc.Server).Disk}, // compaction starts at 1 MiB
+		{name: "Heap goal", noise: 4 << 20, read: metric("go_memstats_next_gc_bytes")}, // follows the live heap
+		{name: "Bytes of keys", noise: 8 << 10, read: func(node *proc.Server) (int64, error) { return node.Info("persistence", "live_bytes") }},
+		{name: "Goroutines", noise: 8, read: metric("go_goroutines")},
+		{name: "Descriptors", noise: 4, read: (*proc.Server).Descriptors},
+		{name: "Bytes on disk", noise: 1 << 20, read: (*proc.Server).Disk}, // where compaction starts
 	}
+	if short {
+		for _, g := range all {
+			g.noise *= 4
+		}
+	}
+	return all
 }
 
 // levels returns the medians of the second and the last quarter of the run. The first is for warming up.
@@ -40,26 +49,32 @@ func (g *gauge) levels() (early, late float64) {
 }
 
 func (g *gauge) check() error {
-	if early, late := g.levels(); late > 1.1*early+g.noise {
+	switch early, late := g.levels(); {
+	case late == 0:
+		return fmt.Errorf("%s read as zero", strings.ToLower(g.name))
+	case late > 1.1*early+g.noise:
 		return fmt.Errorf("%s grew from %.0f to %.0f", strings.ToLower(g.name), early, late)
 	}
 	return nil
 }
 
-func goroutines(node *proc.Server) (int64, error) {
-	scraper := http.Client{Timeout: 10 * time.Second}
-	response, err := scraper.Get("http://" + node.HTTP().String() + "/metrics")
-	if err != nil {
-		return 0, err
-	}
-	page, err := io.ReadAll(response.Body)
-	if err := errors.Join(err, response.Body.Close()); err != nil {
-		return 0, err
-	}
-	for line := range strings.Lines(string(page)) {
-		if value, ok := strings.CutPrefix(line, "go_goroutines "); ok {
-			return strconv.ParseInt(strings.TrimSpace(value), 10, 64)
+func metric(name string) func(*proc.Server) (int64, error) {
+	return func(node *proc.Server) (int64, error) {
+		scraper := http.Client{Timeout: 10 * time.Second}
+		response, err := scraper.Get("http://" + node.HTTP().String() + "/metrics")
+		if err != nil {
+			return 0, err
 		}
+		page, err := io.ReadAll(response.Body)
+		if err := errors.Join(err, response.Body.Close()); err != nil {
+			return 0, err
+		}
+		for line := range strings.Lines(string(page)) {
+			if text, ok := strings.CutPrefix(line, name+" "); ok {
+				value, err := strconv.ParseFloat(strings.TrimSpace(text), 64)
+				return int64(value), err
+			}
+		}
+		return 0, fmt.Errorf("/metrics (%s) has no %s", response.Status, name)
 	}
-	return 0, fmt.Errorf("/metrics (%s) has no go_goroutines", response.Status)
 }

@@ -45,7 +45,7 @@ type soak struct {
 
 // Run is the subcommand.
 func Run(ctx context.Context, args []string) (err error) {
-	s := &soak{gauges: gauges()}
+	s := &soak{}
 	flags := pflag.NewFlagSet("soak", pflag.ContinueOnError)
 	minutes := flags.Float64("minutes", 20, "how long to go on starting rounds of faults")
 	short := flags.Bool("short", false, "cause each fault once, and allow for a busy machine: calls may time out, and standbys lag")
@@ -62,7 +62,7 @@ func Run(ctx context.Context, args []string) (err error) {
 	if *short {
 		s.length, s.slack = 0, 500*time.Millisecond
 	}
-	s.random, s.workloads = rand.New(rand.NewPCG(s.seed, 0)), workloads(&s.callers, !*short)
+	s.random, s.workloads, s.gauges = rand.New(rand.NewPCG(s.seed, 0)), workloads(&s.callers, !*short), gauges(*short)
 
 	dir, err := os.MkdirTemp("", "sluice-bench-")
 	if err != nil {
@@ -92,7 +92,7 @@ func (s *soak) start(ctx context.Context) (err error) {
 	if s.nodes, err = proc.StartCluster(ctx, s.spec, 3); err != nil {
 		return err
 	}
-	s.ledger = ledger{began: time.Now(), open: map[string]*account{}}
+	s.ledger.start()
 	s.logf("seed %d, started at %s", s.seed, s.ledger.began.Format("15:04:05.000"))
 	return s.callers.connect(s.nodes)
 }
@@ -161,11 +161,14 @@ func (s *soak) rest(ctx context.Context) error {
 	return err
 }
 
-// judge checks the keys that retired before some time, and returns their names in Sluice.
+// judge checks the keys that retired before some time, and returns the names in
+// Sluice of those that would not expire during the run.
 func (s *soak) judge(before time.Duration) (keys []string) {
 	for id, a := range s.ledger.take(before) {
 		s.note(id, a.check(s.faults))
-		a.workload.tally.add(&a.history)
+		if a.workload.tally.add(&a.history); a.refill != never {
+			continue
+		}
 		if a.workload.stored != "" {
 			id = fmt.Sprintf(a.workload.stored, id)
 		}
@@ -184,7 +187,7 @@ func (s *soak) note(subject string, violation error) {
 func (s *soak) conclude() error {
 	calls := report.Table{
 		Title:  "Calls",
-		Note:   "A gateway's fallback counts as failed. Overshoot is the most that one key admitted beyond its limit.",
+		Note:   "A gateway's fallback counts as failed. Overshoot is the most that one key was ever over its limit.",
 		Header: []string{"Workload", "Keys", "Limit", "Admitted", "Denied", "Failed", "Overshoot"},
 	}
 	for _, w := range s.workloads {

@@ -14,32 +14,46 @@ import (
 )
 
 const (
-	// keyLife is how long a key is used. It is offered half as much again as its
-	// limit, and keys are staggered, so that a fault meets them at every stage.
+	// keyLife is how long a key is used. Keys are staggered, so that a fault meets them at every stage.
 	keyLife = 6 * time.Second
-	// window is so long that nothing refills, and the ledger needs no model of an algorithm.
-	window = 10_000 * 24 * time.Hour
+	// ages is a window so long that nothing refills, and every count must be exact.
+	ages = 10_000 * 24 * time.Hour
 
 	coldLimit, hotLimit, gatewayHotLimit = 20, 8000, 1200
 
 	callTimeout = time.Second
 )
 
+// algorithm is a limiter command, and how it refills under a short window.
+type algorithm struct {
+	command string
+	refill  refill
+}
+
+// Gateways have the first three algorithms, and the first four can be leased.
+var algorithms = []algorithm{
+	{"SWC.CHECK", slidingCounter}, {"TB.CHECK", bucket}, {"FW.CHECK", fixedWindow}, {"CL.THROTTLE", bucket}, {"SWL.CHECK", slidingLog},
+}
+
 // workload is one kind of caller, on keys of its own.
 type workload struct {
 	promise
-	name   string
-	keys   int    // in use at once
-	stored string // the format of a key's name in Sluice, if that is not its ID
-	send   func(ctx context.Context, r request) call
-	tally  tally
+	name       string
+	keys       int         // in use at once
+	algorithms []algorithm // that its keys take in turn; by default all
+	refills    bool        // its window is the period
+	stored     string      // the format of a key's name in Sluice, if that is not its ID
+	send       func(ctx context.Context, r request) call
+	tally      tally
 }
 
 // request is one call to make.
 type request struct {
-	id      string
-	variant int // fixed for a key; picks its algorithm
-	route   int // random; picks a node or a gateway
+	id        string
+	algorithm algorithm
+	limit     int64
+	window    time.Duration
+	route     int // random; picks a node or a gateway
 }
 
 var counter = rueidis.NewLuaScript(`
@@ -53,20 +67,20 @@ func policyText(version int) []byte {
 	return fmt.Appendf(nil, `rules:
   - {name: user, per: [user], limit: %d/%dh, on_failure: closed}
   - {name: team, per: [team], limit: %d/s, on_failure: closed}
-`, coldLimit, window/time.Hour, 1_000_000+version)
+`, coldLimit, ages/time.Hour, 1_000_000+version)
 }
 
 // workloads lists the traffic. With punctual, plain clients' calls must not fail outside a failover.
 func workloads(c *callers, punctual bool) []*workload {
 	const ruleKey = "rl:user:user={%s}"
 	exact, plain := promise{limit: coldLimit}, promise{limit: coldLimit, available: punctual}
+	viaNode := func(ctx context.Context, r request) call { return r.send(ctx, c.plain(r.route)) }
+	viaGateway := func(ctx context.Context, r request) call {
+		return c.fromDecision(c.gateway(r.route).Allow(ctx, r.id, r.gatewayLimit()))
+	}
 	return []*workload{
-		{name: "plain", promise: plain, keys: 40, send: func(ctx context.Context, r request) call {
-			return limit(ctx, c.plain(r.route), r, coldLimit)
-		}},
-		{name: "cluster-client", promise: exact, keys: 40, send: func(ctx context.Context, r request) call {
-			return limit(ctx, c.cluster, r, coldLimit)
-		}},
+		{name: "plain", promise: plain, keys: 40, send: viaNode},
+		{name: "cluster-client", promise: exact, keys: 40, send: func(ctx context.Context, r request) call { return r.send(ctx, c.cluster) }},
 		{name: "script", promise: plain, keys: 20, send: func(ctx context.Context, r request) call {
 			return fromReply(counter.Exec(ctx, c.plain(r.route), []string{r.id}, []string{strconv.Itoa(coldLimit)}), coldLimit)
 		}},
@@ -78,39 +92,36 @@ func workloads(c *callers, punctual bool) []*workload {
 			}
 			return result
 		}},
-		{name: "hot", promise: promise{limit: hotLimit, leased: true, available: punctual}, keys: 1, send: func(ctx context.Context, r request) call {
-			r.variant %= leasable
-			return limit(ctx, c.plain(r.route), r, hotLimit)
-		}},
-		{name: "gateway", promise: exact, keys: 20, send: func(ctx context.Context, r request) call {
-			return c.fromDecision(c.gateway(r.route).Allow(ctx, r.id, gatewayLimit(r.variant, coldLimit)))
-		}},
+		{name: "hot", promise: promise{limit: hotLimit, leased: true, available: punctual}, keys: 1, algorithms: algorithms[:4], send: viaNode},
+		{name: "gateway", promise: exact, keys: 20, algorithms: algorithms[:3], send: viaGateway},
 		{name: "gateway-policy", promise: exact, keys: 10, stored: ruleKey, send: func(ctx context.Context, r request) call {
 			return c.fromDecision(c.gateway(r.route).Check(ctx, client.Fields{"user": r.id, "team": "of-" + r.id}))
 		}},
-		{name: "gateway-hot", promise: promise{limit: gatewayHotLimit, leased: true}, keys: 2, send: func(ctx context.Context, r request) call {
-			return c.fromDecision(c.gateway(r.route).Allow(ctx, r.id, gatewayLimit(r.variant, gatewayHotLimit)))
-		}},
+		{name: "gateway-hot", promise: promise{limit: gatewayHotLimit, leased: true}, keys: 2, algorithms: algorithms[:3], send: viaGateway},
+
+		{name: "refilling", promise: promise{limit: 10, available: punctual}, refills: true, keys: 20, send: viaNode},
+		{name: "refilling-hot", promise: promise{limit: 2000, leased: true, available: punctual}, refills: true, keys: 1, algorithms: algorithms[:4], send: viaNode},
+		{name: "refilling-gateway", promise: promise{limit: 10}, refills: true, keys: 10, algorithms: algorithms[:3], send: viaGateway},
+		{name: "refilling-gateway-hot", promise: promise{limit: 1000, leased: true}, refills: true, keys: 1, algorithms: algorithms[:3], send: viaGateway},
 	}
 }
 
-// commands are the limiters, of which the first few can be leased.
-var commands = []string{"SWC.CHECK", "TB.CHECK", "FW.CHECK", "CL.THROTTLE", "SWL.CHECK"}
-
-const leasable = 4
-
-func limit(ctx context.Context, to rueidis.Client, r request, count int64) call {
-	name := commands[r.variant%len(commands)]
-	args := []string{strconv.FormatInt(count, 10), strconv.Itoa(int(window.Seconds()))}
-	if name == "CL.THROTTLE" {
-		args = append([]string{strconv.FormatInt(count-1, 10)}, args...)
+func (r request) send(ctx context.Context, to rueidis.Client) call {
+	args := []string{strconv.FormatInt(r.limit, 10), strconv.Itoa(int(r.window.Seconds()))}
+	if r.algorithm.command == "CL.THROTTLE" {
+		args = append([]string{strconv.FormatInt(r.limit-1, 10)}, args...)
 	}
-	return fromReply(to.Do(ctx, to.B().Arbitrary(name).Keys(r.id).Args(args...).Build()), count)
+	return fromReply(to.Do(ctx, to.B().Arbitrary(r.algorithm.command).Keys(r.id).Args(args...).Build()), r.limit)
 }
 
-func gatewayLimit(variant int, count int64) client.Limit {
-	limits := [...]client.Limit{client.SlidingWindow(count, window), client.TokenBucket(count, window, count), client.FixedWindow(count, window)}
-	return limits[variant%len(limits)]
+func (r request) gatewayLimit() client.Limit {
+	switch r.algorithm.refill {
+	case bucket:
+		return client.TokenBucket(r.limit, r.window, r.limit)
+	case fixedWindow:
+		return client.FixedWindow(r.limit, r.window)
+	}
+	return client.SlidingWindow(r.limit, r.window)
 }
 
 // offer sends calls at a steady rate, whether or not earlier ones are answered,
@@ -121,14 +132,24 @@ func (w *workload) offer(ctx context.Context, l *ledger, random *rand.Rand) {
 	defer calls.Wait()
 	ticker := time.NewTicker(step)
 	defer ticker.Stop()
-	perStep := 1.5 * float64(w.limit) * float64(w.keys) * float64(step) / float64(keyLife)
+	// A key is offered half as much again as its limit, or twice its rate.
+	window, offered := ages, 1.5/keyLife.Seconds()
+	if w.refills {
+		window, offered = period, 2/period.Seconds()
+	}
+	choices := w.algorithms
+	if choices == nil {
+		choices = algorithms
+	}
+	perStep := offered * step.Seconds() * float64(w.limit) * float64(w.keys)
 	for due := perStep; ctx.Err() == nil; due += perStep {
 		for ; due >= 1; due-- {
 			lane := random.IntN(w.keys)
 			stagger := keyLife * time.Duration(lane) / time.Duration(w.keys)
 			generation := int((l.now() + stagger) / keyLife)
-			r := request{fmt.Sprintf("%s-%d-%d", w.name, lane, generation), lane + generation, random.Int()}
-			end := l.begin(w, r.id, time.Duration(generation+1)*keyLife-stagger)
+			id := fmt.Sprintf("%s-%d-%d", w.name, lane, generation)
+			r := request{id, choices[(lane+generation)%len(choices)], w.limit, window, random.Int()}
+			end := l.begin(w, r, time.Duration(generation+1)*keyLife-stagger)
 			calls.Go(func() {
 				ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), callTimeout)
 				defer cancel()
