@@ -1,6 +1,7 @@
 package proc
 
 import (
+	"crypto/tls"
 	"fmt"
 	"net"
 	"strconv"
@@ -36,6 +37,9 @@ func (s *Server) send(args []string) (err error) {
 	if s.control == nil {
 		if s.control, err = net.Dial("tcp4", s.Addr.String()); err != nil {
 			return err
+		}
+		if s.spec.TLS != nil {
+			s.control = tls.Client(s.control, s.spec.TLS)
 		}
 	}
 	if err := s.control.SetDeadline(time.Now().Add(patience)); err != nil {

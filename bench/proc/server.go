@@ -6,6 +6,7 @@ package proc
 import (
 	"bytes"
 	"context"
+	"crypto/tls"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -32,7 +33,8 @@ const httpOffset, gossipOffset = 3000, 10000
 type Spec struct {
 	Path string // absolute, as the server runs in a directory of its own
 	Args []string
-	Core int // the CPU that it is pinned to, or AnyCore
+	Core int         // the CPU that it is pinned to, or AnyCore
+	TLS  *tls.Config // if set, the server speaks TLS on --port
 }
 
 // AnyCore leaves a server free to use all the CPUs that this process may.
@@ -159,16 +161,19 @@ func (s *Server) exitError() error {
 // Output returns what the server printed. It may be called only after Close.
 func (s *Server) Output() string { return s.output.String() }
 
+// Pid returns the server's process ID.
+func (s *Server) Pid() int { return s.cmd.Process.Pid }
+
 // CPU returns the user and system time that the server has used, in all its
 // threads and finished children.
-func (s *Server) CPU() (time.Duration, error) { return cpuTime(s.cmd.Process.Pid) }
+func (s *Server) CPU() (time.Duration, error) { return cpuTime(s.Pid()) }
 
 // Memory is a process's resident set, in bytes.
 type Memory struct{ Now, Peak int64 }
 
 // Memory returns the server's resident set.
 func (s *Server) Memory() (Memory, error) {
-	status, err := os.ReadFile(fmt.Sprintf("/proc/%d/status", s.cmd.Process.Pid))
+	status, err := os.ReadFile(fmt.Sprintf("/proc/%d/status", s.Pid()))
 	if err != nil {
 		return Memory{}, err
 	}
@@ -179,7 +184,7 @@ func (s *Server) Memory() (Memory, error) {
 
 // Descriptors returns how many files and sockets the server has open.
 func (s *Server) Descriptors() (int64, error) {
-	open, err := os.ReadDir(fmt.Sprintf("/proc/%d/fd", s.cmd.Process.Pid))
+	open, err := os.ReadDir(fmt.Sprintf("/proc/%d/fd", s.Pid()))
 	return int64(len(open)), err
 }
 

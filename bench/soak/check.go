@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 )
 
@@ -25,6 +26,8 @@ const (
 	invalid // a reply that no fault explains
 	verdicts
 )
+
+var verdictNames = [verdicts]string{"admitted", "denied", "refused", "unknown", "invalid"}
 
 // call is one request for one unit, from when it was sent until it was answered.
 type call struct {
@@ -112,10 +115,27 @@ func (h *history) check(faults []fault) error {
 	born := slices.MinFunc(h.calls, func(x, y call) int { return cmp.Compare(x.from, y.from) }).from
 	for _, c := range h.calls {
 		if err := h.checkCall(c, b, faults, summarise(faults, span{born, c.to})); err != nil {
-			return fmt.Errorf("the call at %v: %w", c.span, err)
+			return fmt.Errorf("the call at %v: %w%s", c.span, err, h.leadingTo(c, faults))
 		}
 	}
 	return nil
+}
+
+// leadingTo lists the latest calls that were sent before one was answered, and the faults among them.
+func (h *history) leadingTo(last call, faults []fault) string {
+	const shown = 40
+	calls := slices.DeleteFunc(slices.Clone(h.calls), func(c call) bool { return c.from > last.to })
+	calls = calls[max(len(calls)-shown, 0):]
+	var text strings.Builder
+	for _, c := range calls {
+		fmt.Fprintf(&text, "\n\t%v %s %d %s", c.span, verdictNames[c.verdict], c.remaining, c.detail)
+	}
+	for _, f := range faults {
+		if f.overlaps(span{calls[0].from - failover, last.to}) {
+			fmt.Fprintf(&text, "\n\t%v fault, lossy: %t", f.span, f.lossy)
+		}
+	}
+	return text.String()
 }
 
 // checkCall judges one reply, given the faults that the key had met by then.
