@@ -24,29 +24,38 @@ func (ks *Keyspace) MaxMemory() int64 { return ks.maxMemory }
 // and Commit, and be rolled back if Overdrawn.
 func (ks *Keyspace) Full() bool { return ks.maxMemory > 0 && ks.UsedMemory() >= ks.maxMemory }
 
+// admission is what the writes since Begin have asked of memory.
+type admission struct {
+	full      bool // memory was full at Begin
+	refused   bool // a new key was turned away
+	keysAdded int
+	growth    int // of names, strings and objects, in bytes
+	weight    int // bytes that a rollback may be keeping alive
+}
+
 // Overdrawn reports whether the writes since Begin need memory that is not
 // there. Judging the outcome and not the command lets everything that does not
 // grow carry on, and no live key is ever evicted: that would pardon an offender.
 func (tx *Tx) Overdrawn() bool {
-	u, ks := &tx.undo, tx.ks
-	if u.refused || u.weight > maxUndo || u.full && u.growth > smallGrowth {
+	a, ks := &tx.undo.admission, tx.ks
+	if a.refused || a.weight > maxUndo || a.full && a.growth > smallGrowth {
 		return true
 	}
-	grew := u.growth > 0 || u.keysAdded > 0
+	grew := a.growth > 0 || a.keysAdded > 0
 	return grew && ks.maxMemory > 0 && ks.UsedMemory() > ks.maxMemory+ks.maxMemory/16
 }
 
-func (u *undoLog) grow(bytes int) {
-	u.growth += bytes
-	u.weight += max(bytes, 0)
+func (a *admission) grow(bytes int) {
+	a.growth += bytes
+	a.weight += max(bytes, 0)
 }
 
 // mayAddKey counts a key that is about to be made, or refuses it.
-func (u *undoLog) mayAddKey() bool {
-	if u.full && u.keysAdded >= 0 {
-		u.refused = true
+func (a *admission) mayAddKey() bool {
+	if a.full && a.keysAdded >= 0 {
+		a.refused = true
 		return false
 	}
-	u.keysAdded++
+	a.keysAdded++
 	return true
 }

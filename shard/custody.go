@@ -48,8 +48,11 @@ func (tx *Tx) Clear() {
 // IsEmpty reports whether the shard has no keys, expired or not.
 func (tx *Tx) IsEmpty() bool { return tx.shard().stored == 0 }
 
-// Count returns the number of the shard's live keys in a database.
-func (tx *Tx) Count(db uint8) (keys int) {
+// Count is liveKeys.
+func (tx *Tx) Count(db uint8) int { return tx.liveKeys(db) }
+
+// liveKeys counts the shard's keys in a database.
+func (tx *Tx) liveKeys(db uint8) (keys int) {
 	for seg := range tx.shard().segments() {
 		for _, r := range seg.records() {
 			if r.db() == db && r.liveAt(tx.now) {

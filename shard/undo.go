@@ -14,11 +14,7 @@ type undoLog struct {
 	bytes   []byte // the names and values that steps point into
 	journal collection.Journal
 
-	full      bool // memory was full when it was switched on
-	refused   bool // a new key was turned away
-	keysAdded int
-	growth    int // of names, strings and objects, in bytes
-	weight    int // bytes that a rollback may be keeping alive
+	admission // whether those writes may be kept
 }
 
 // undoStep is a key as it was before a write.
@@ -28,14 +24,13 @@ type undoStep struct {
 	object   Object
 	deadline Deadline
 	kind     Kind
+	writes   uint64 // as its watchers had counted them
 }
 
 // Begin starts recording writes, until Commit or Rollback. Both must come
 // before the shards are unlocked.
 func (tx *Tx) Begin() {
-	u := &tx.undo
-	u.on, u.full = true, tx.ks.Full()
-	u.keysAdded, u.growth, u.weight = 0, 0, 0
+	tx.undo.on, tx.undo.admission = true, admission{full: tx.ks.Full()}
 }
 
 // Journal returns what a change to a collection must be recorded in. It is nil
@@ -51,7 +46,7 @@ func (tx *Tx) Journal() *collection.Journal {
 func (tx *Tx) Commit() {
 	const keep = 1 << 10
 	u := &tx.undo
-	u.on, u.full, u.refused = false, false, false
+	u.on, u.admission = false, admission{}
 	u.journal.Reset()
 	clear(u.steps)
 	u.steps, u.bytes = u.steps[:0], u.bytes[:0]
@@ -60,14 +55,18 @@ func (tx *Tx) Commit() {
 	}
 }
 
-// Rollback takes back the writes since Begin.
+// Rollback takes back the writes since Begin, and no Watch is disturbed by them.
 func (tx *Tx) Rollback() {
 	u := &tx.undo
-	u.on, u.full = false, false
+	u.on, u.admission = false, admission{}
 	u.journal.Rollback()
 	for i := len(u.steps) - 1; i >= 0; i-- {
 		step := &u.steps[i]
-		tx.Open(&step.key).put(step.kind, step.value, step.object, step.deadline)
+		e := tx.Open(&step.key)
+		e.put(step.kind, step.value, step.object, step.deadline)
+		if counter := e.shard.watchOn(step.key.hash); counter != nil {
+			counter.writes = step.writes
+		}
 	}
 	tx.Commit()
 }
@@ -84,6 +83,9 @@ func (u *undoLog) save(e *Entry) {
 	step := &u.steps[len(u.steps)-1]
 	u.weight += int(unsafe.Sizeof(*step)) + len(e.key.Name) + maxValue
 	step.key.Name = u.keep(e.key.Name)
+	if counter := e.shard.watchOn(e.key.hash); counter != nil {
+		step.writes = counter.writes
+	}
 	if e.kind != None {
 		step.value, step.object, step.deadline = u.keep(e.rec.value()), e.Object(), e.rec.deadline()
 	}

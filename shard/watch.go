@@ -52,11 +52,17 @@ func (tx *Tx) Unwatch(w *Watch) {
 	}
 }
 
+// watchOn returns nil unless the key with this hash is watched.
+func (s *shard) watchOn(hash uint64) *watched {
+	if s.watched == nil {
+		return nil // spares every write a call into the runtime
+	}
+	return s.watched[hash]
+}
+
 // announce counts a write to the key with this hash.
 func (s *shard) announce(hash uint64) {
-	if s.watched != nil {
-		if counter := s.watched[hash]; counter != nil {
-			counter.writes++
-		}
+	if counter := s.watchOn(hash); counter != nil {
+		counter.writes++
 	}
 }
