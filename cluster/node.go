@@ -150,59 +150,6 @@ func (n *Node) poke() {
 	}
 }
 
-// Drain hands this node's shards to the others. It returns when they have them,
-// when none is left to take them, or when the context ends; and then the node
-// serves no shard, though it can still forward.
-func (n *Node) Drain(ctx context.Context) {
-	n.mu.Lock()
-	// A node that is still waiting for the others must not start to serve now.
-	n.view.closed = n.view.closed || n.phase < active
-	n.phase = draining
-	n.mu.Unlock()
-	n.poke()
-	// When a whole cluster is stopped, this lets each node learn that it has no heir.
-	pause(ctx, drainPause)
-	for n.reconcile(); !n.drained() && pause(ctx, drainPause/5); {
-	}
-
-	n.mu.Lock()
-	for i := range n.holdings {
-		n.withShardLocked(i, func(*holding) { n.tx.Withdraw() })
-	}
-	n.view.closed = true
-	n.mu.Unlock()
-	n.Replicate(replicateTimeout)
-	n.askEveryone(func(p *peer) <-chan struct{} { return p.exchanges.Request().Done() }, exchangeTimeout)
-	pause(ctx, drainPause) // for calls that were routed here just before
-}
-
-const drainPause = 50 * time.Millisecond
-
-func pause(ctx context.Context, d time.Duration) bool {
-	select {
-	case <-ctx.Done():
-		return false
-	case <-time.After(d):
-		return true
-	}
-}
-
-func (n *Node) drained() bool {
-	n.mu.Lock()
-	defer n.mu.Unlock()
-	if n.view.closed {
-		return true
-	}
-	heirs := len(n.view.eligible)
-	for i := range n.holdings {
-		// With one heir there is nobody else to be its standby.
-		if h := &n.holdings[i]; h.state == offered || heirs > 0 && h.state != absent || heirs > 1 && h.copy != nil {
-			return false
-		}
-	}
-	return true
-}
-
 // Close stops the node's goroutines and closes its links.
 func (n *Node) Close() {
 	n.mu.Lock()
@@ -233,5 +180,14 @@ func (n *Node) askEveryone(ask func(*peer) <-chan struct{}, timeout time.Duratio
 		case <-timer.C:
 			return
 		}
+	}
+}
+
+func pause(ctx context.Context, d time.Duration) bool {
+	select {
+	case <-ctx.Done():
+		return false
+	case <-time.After(d):
+		return true
 	}
 }

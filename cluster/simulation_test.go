@@ -338,13 +338,7 @@ func TestOwnKeysHaveFirstCallOnMemory(t *testing.T) {
 		l.settle(3 * time.Second)
 		l.audit(1)
 
-		// A key that is large enough leaves no room for copies, even of idle shards.
-		name := ""
-		fill := func(_ *process, e *shard.Entry) { e.SetText(make([]byte, m.maxMemory), shard.Never) }
-		for i, served := 0, false; !served; i++ {
-			name = fmt.Sprint("large", i)
-			_, served = p.at(name, fill)
-		}
+		name := p.fillMemory()
 		time.Sleep(2*exchangeInterval + 300*ms)
 		unbacked := 0
 		for _, other := range l.live() {
@@ -358,4 +352,33 @@ func TestOwnKeysHaveFirstCallOnMemory(t *testing.T) {
 		l.settle(fullPause + time.Second)
 		l.audit(1)
 	})
+}
+
+func TestDrainingDoesNotWaitForAStandbyWithNoRoom(t *testing.T) {
+	simulate(t, func(l *ledger) {
+		leaver, m := l.anyLive(), l.newMachine()
+		m.maxMemory = 4 << 20
+		full := l.start(m)
+		l.settle(3 * time.Second)
+		name := full.fillMemory()
+
+		began := time.Now()
+		if leaver.stop(); time.Since(began) > copyPatience+2*time.Second {
+			l.t.Errorf("draining took %v", time.Since(began))
+		}
+
+		full.at(name, func(_ *process, e *shard.Entry) { e.Delete() })
+		l.settle(fullPause + 2*time.Second)
+		l.audit(1)
+	})
+}
+
+// fillMemory makes a key that leaves no room for copies, even of idle shards.
+func (p *process) fillMemory() (name string) {
+	fill := func(_ *process, e *shard.Entry) { e.SetText(make([]byte, p.maxMemory), shard.Never) }
+	for i, served := 0, false; !served; i++ {
+		name = fmt.Sprint("large", i)
+		_, served = p.at(name, fill)
+	}
+	return name
 }
