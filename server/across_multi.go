@@ -7,7 +7,6 @@ import (
 
 	"github.com/sluice/sluice/internal/slot"
 	"github.com/sluice/sluice/internal/wire"
-	"github.com/sluice/sluice/server/command"
 	"github.com/sluice/sluice/shard"
 )
 
@@ -53,12 +52,31 @@ func (x *executor) changed(e expectation) bool {
 	return digest(x.tx.Open(&x.watched)) != e.digest
 }
 
-// checkTravels refuses a command that would not mean the same on another node.
-func checkTravels(cmd *entry) error {
-	if cmd.traits&runsScript != 0 || cmd.Name == "unwatch" || cmd.Run != nil && cmd.traits&clusterWide == 0 && cmd.Name != "select" {
-		return nil
+// placeQueued notes where a request ties its transaction to: the slots of its
+// keys, or for RL.CHECK of its counters.
+func (x *executor) placeQueued(m *multi, r *request, keys []shard.Key) error {
+	cmd := r.command
+	if !meansTheSameAnywhere(cmd) {
+		return fmt.Errorf("ERR %s is not allowed in a transaction on a cluster", cmd.keyword)
 	}
-	return fmt.Errorf("ERR %s is not allowed in a transaction on a cluster", cmd.keyword)
+	for i := range keys {
+		m.slots.add(keys[i].Name)
+	}
+	// A fault in the plan is for EXEC to report, as it is on one node.
+	if p := &x.call.Plan; len(keys) == 0 && cmd.plan != nil && cmd.plan(x, r.args, p) == nil {
+		for i := range p.Steps {
+			m.shards.Add(p.Steps[i].Key.Shard())
+			m.slots.add(p.Steps[i].Key.Name)
+		}
+	}
+	return nil
+}
+
+func meansTheSameAnywhere(cmd *entry) bool {
+	if cmd.Run != nil {
+		return cmd.traits&clusterWide == 0 && cmd.Name != "select"
+	}
+	return cmd.traits&runsScript != 0 || cmd.plan != nil || cmd.Name == "unwatch"
 }
 
 // slots remembers whether a transaction's keys are all in one.
@@ -124,7 +142,7 @@ func runTransaction(x *executor) error {
 		}
 	}
 	if r.Err() != nil || slices.ContainsFunc(c.expected, func(e expectation) bool { return len(e.name) > shard.MaxKey }) {
-		return command.Error("ERR " + wire.ErrMalformed.Error())
+		return errPeerRequest
 	}
 	return exec(x)
 }

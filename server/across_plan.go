@@ -3,7 +3,6 @@ package server
 import (
 	"cmp"
 	"errors"
-	"fmt"
 	"slices"
 
 	"github.com/sluice/sluice/server/command"
@@ -83,7 +82,7 @@ func runSteps(x *executor) error {
 	p := &x.call.Plan
 	mode, err := p.Decode(x.call.Args[1], x.server.Keyspace)
 	if err != nil {
-		return fmt.Errorf("ERR %w", err)
+		return errPeerRequest
 	}
 	if err := x.decideHere(p, mode); err != nil {
 		return err

@@ -21,6 +21,7 @@ import (
 type ring struct {
 	t       *testing.T
 	secret  string
+	options []option
 	members []*ringMember
 	passed  time.Duration
 }
@@ -33,8 +34,8 @@ type ringMember struct {
 	leave func()
 }
 
-func startRing(t *testing.T, size int) *ring {
-	r := &ring{t: t, secret: rand.Text()}
+func startRing(t *testing.T, size int, options ...option) *ring {
+	r := &ring{t: t, secret: rand.Text(), options: options}
 	for range size {
 		r.join(0)
 	}
@@ -48,14 +49,14 @@ func (r *ring) join(skew time.Duration) *ringMember {
 		r.t.Fatal(err)
 	}
 	m := &ringMember{addr: listener.Addr().String()}
-	m.node = serve(r.t, listener, func() (net.Conn, error) { return net.Dial("tcp", m.addr) }, []option{func(c *server.Config) {
+	m.node = serve(r.t, listener, func() (net.Conn, error) { return net.Dial("tcp", m.addr) }, append(r.options, func(c *server.Config) {
 		now, ahead := c.Now, int64(skew+r.passed)
 		c.Now = func() algo.Time {
 			t := now()
 			return algo.Time{Mono: t.Mono + ahead, Wall: t.Wall + ahead}
 		}
 		c.Cluster = r.gossip(netip.MustParseAddrPort(m.addr), c)
-	}})
+	}))
 	m.client, m.leave = m.node.dial(), sync.OnceFunc(func() {
 		m.node.Cluster.Leave()
 		m.node.stop()

@@ -17,6 +17,8 @@ const errCrossSlot command.Error = "CROSSSLOT Keys in request don't hash to the 
 
 // forward runs the first of the requests, which this node could not, and as many
 // of those after it as can travel in the same parcels. It returns how many.
+// requests is the rest of the batch, and each of those that it takes gets one
+// errand, so the requests, their spare plans and the errands share an index.
 func (x *executor) forward(requests []request) (done int) {
 	c, plans := &x.courier, x.plans[len(x.requests)-len(requests):]
 	began := ticks()
@@ -30,7 +32,7 @@ func (x *executor) forward(requests []request) (done int) {
 	for i := range requests[:done] {
 		r, e, start := &requests[i], &c.errands[i], x.out.Len()
 		switch {
-		case r.plan != nil && e.frame == nil:
+		case r.plan != nil && e.frame == nil: // decided from leases
 			x.fail(x.conclude(r.plan, nil))
 		case r.plan != nil:
 			x.fail(x.conclude(r.plan, x.takeOutcomes(r.plan, e, plan.Charge)))
@@ -78,13 +80,9 @@ func (x *executor) addErrand(r *request, spare *plan.Plan) bool {
 		}
 		return len(groups) <= 1
 	}
-	keys := r.keys
-	if !cmd.oneKey || keys == nil {
-		x.call.Args = r.args
-		if x.locateAll(cmd) != nil || len(x.call.Keys) == 0 || !inOneSlot(x.call.Keys) {
-			return false
-		}
-		keys = x.call.Keys
+	keys, err := x.keysOf(r)
+	if err != nil || len(keys) == 0 || !inOneSlot(keys) {
+		return false
 	}
 	frame := r.frame
 	if frame[0] != '*' { // an inline request, which parsing has changed
@@ -92,6 +90,16 @@ func (x *executor) addErrand(r *request, spare *plan.Plan) bool {
 	}
 	c.add(keys[0].Shard(), frame)
 	return true
+}
+
+// keysOf returns all the keys in a request's arguments, located.
+func (x *executor) keysOf(r *request) ([]shard.Key, error) {
+	if r.command.oneKey && r.keys != nil {
+		return r.keys, nil
+	}
+	x.call.Args = r.args
+	err := x.locateAll(r.command)
+	return x.call.Keys, err
 }
 
 func inOneSlot(keys []shard.Key) bool {

@@ -1,6 +1,7 @@
 package server
 
 import (
+	"bytes"
 	"encoding/binary"
 	"errors"
 	"fmt"
@@ -10,6 +11,7 @@ import (
 
 	"github.com/sluice/sluice/cluster"
 	"github.com/sluice/sluice/cluster/link"
+	"github.com/sluice/sluice/internal/num"
 	"github.com/sluice/sluice/internal/wire"
 	"github.com/sluice/sluice/server/command"
 )
@@ -21,6 +23,8 @@ const (
 	// tries again, for at most rerouteTime and maxHops tries.
 	rerouteTime = 300 * time.Millisecond
 	maxHops     = 32
+
+	lengthSize = 4 // of each reply's length in a parcel's response
 )
 
 // unavailable is the error for a command whose owner could not be reached.
@@ -30,7 +34,7 @@ func (u unavailable) Error() string { return "UNAVAILABLE " + u.reason }
 
 // errand is a command to be run by the owner of a shard.
 type errand struct {
-	shard int
+	shard int // or in a broadcast, the member
 	frame []byte
 
 	reply []byte // encoded
@@ -40,8 +44,8 @@ type errand struct {
 func (e *errand) pending() bool { return e.reply == nil && e.err == nil }
 
 // parcel is the errands for one node. Its request is a database, a protocol and
-// the frames. Its response is the replies and then the length of each, in four
-// bytes; 0 is for a command that was not run because its shard is elsewhere.
+// the frames. Its response is the replies and then the length of each;
+// 0 is for a command that was not run because its shard is elsewhere.
 type parcel struct {
 	errands []int
 	request []byte
@@ -188,15 +192,15 @@ func (c *courier) send(routes *cluster.Routes, timeout time.Duration) {
 var errPeerReply = fmt.Errorf("ERR another node sent a %w", wire.ErrMalformed)
 
 func (c *courier) unpack(p *parcel, response []byte) error {
-	size := len(response) - 4*len(p.errands)
+	size := len(response) - lengthSize*len(p.errands)
 	if size < 0 {
 		return errPeerReply
 	}
 	c.replies = append(c.replies, response[:size]...)
 	replies, lengths := c.replies[len(c.replies)-size:], response[size:]
 	for n, i := range p.errands {
-		length := int(binary.LittleEndian.Uint32(lengths[4*n:]))
-		if length > len(replies) {
+		length := binary.LittleEndian.Uint32(lengths[lengthSize*n:])
+		if int64(length) > int64(len(replies)) {
 			return errPeerReply
 		}
 		if length > 0 {
@@ -206,18 +210,33 @@ func (c *courier) unpack(p *parcel, response []byte) error {
 	return nil
 }
 
-// value returns an errand's reply, or the error that it was or that it met.
-func (e *errand) value() (redcon.RESP, error) {
+// scalar is a reply that is an integer or a string.
+type scalar struct{ Data []byte }
+
+func (s scalar) Int() int64 {
+	n, _ := num.ParseInt(s.Data)
+	return n
+}
+
+// value returns an errand's reply, or the error that it was or that it met. It is
+// for the types that RESP2 and RESP3 share. redcon's reader would trust a length.
+func (e *errand) value() (scalar, error) {
 	if e.err != nil {
-		return redcon.RESP{}, e.err
+		return scalar{}, e.err
 	}
-	// Only the types that every RESP3 reply shares with RESP2 are asked for.
-	size, value := redcon.ReadNextRESP(e.reply)
-	switch {
-	case size == 0:
-		return value, errPeerReply
-	case value.Type == redcon.Error:
-		return value, command.Error(value.Data)
+	line, rest, _ := bytes.Cut(e.reply, []byte("\r\n"))
+	if len(line) == 0 {
+		return scalar{}, errPeerReply
 	}
-	return value, nil
+	switch text := line[1:]; line[0] {
+	case '-':
+		return scalar{}, command.Error(text)
+	case '+', ':':
+		return scalar{text}, nil
+	case '$':
+		if size, ok := num.ParseInt(text); ok && size >= 0 && size == int64(len(rest)-len("\r\n")) {
+			return scalar{rest[:size]}, nil
+		}
+	}
+	return scalar{}, errPeerReply
 }

@@ -5,7 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"math"
-	"runtime/debug"
+	"sync"
 
 	"github.com/sluice/sluice/cluster/link"
 	"github.com/sluice/sluice/internal/resp"
@@ -14,13 +14,15 @@ import (
 	"github.com/sluice/sluice/shard"
 )
 
+var errPeerRequest = fmt.Errorf("ERR %w", wire.ErrMalformed)
+
 // peerLimits leave room for a whole transaction in one argument.
 var peerLimits = resp.Limits{Args: requestLimits.Args + 2, Arg: 2 * maxQueued, Request: math.MaxInt32}
 
 // peerCommands exist only inside parcels. Their names start with @.
 func peerCommands() []*entry {
-	watched := row("@digest", 2, "", "", keyDigest)
-	watched.Keys = command.FirstKey
+	withKey := row("@digest", 2, "", "", keyDigest)
+	withKey.Keys = command.FirstKey
 	return []*entry{
 		row("@steps", 2, "", "", runSteps),
 		row("@lease", 3, "", "", leaseForPeer),
@@ -30,7 +32,7 @@ func peerCommands() []*entry {
 		row("@exec", 2, "", "", runTransaction),
 		row("@shard", -3, "", "", runOnShard),
 		row("@script", 2, "", "", scriptBody),
-		watched,
+		withKey,
 	}
 }
 
@@ -58,59 +60,77 @@ func (s *Server) handleParcels() {
 	})
 }
 
-// runParcel is the owner's side of forwarding. It counts the commands in received.
-func (s *Server) runParcel(request, response []byte, received *counter) (_ []byte, err error) {
-	if len(request) < 2 || request[0] >= shard.Databases {
-		return nil, fmt.Errorf("ERR %w", wire.ErrMalformed)
-	}
-	x := s.executors.Get().(*executor)
-	defer func() {
-		if fault := recover(); fault != nil {
-			x.tx.Unlock()
-			s.Log.Error("bug: a forwarded command panicked", "panic", fault, "stack", string(debug.Stack()))
-			err = errors.New("ERR internal error on the key's owner")
-		}
-	}()
-	c := &x.peer
-	c.server, c.isPeer, c.db, c.resp3 = s, true, request[0], request[1] != 0
-	c.parser, c.in = resp.Parser{Limits: peerLimits}, inbox{buf: request, start: 2, end: len(request)}
-	x.attach(c)
-	if err = x.runErrands(); err == nil {
-		response = append(append(response, x.out.Bytes()...), x.lengths...)
-	}
-	if received != nil {
-		received.Add(int64(len(x.lengths) / 4))
-	}
-	c.in = inbox{}
-	x.out.Reset()
-	x.release()
-	return response, err
+// parcelConn stands for the node that sent a parcel, so that its commands are
+// run, saved and guarded against panics as a client's are.
+type parcelConn struct {
+	conn
+	response replyCatcher
 }
 
-func (x *executor) runErrands() error {
+var parcelConns = sync.Pool{New: func() any { return new(parcelConn) }}
+
+// runParcel is the owner's side of forwarding. It fills the empty response, and
+// counts the commands in received unless that is nil.
+func (s *Server) runParcel(request, response []byte, received *counter) ([]byte, error) {
+	if len(request) < 2 || request[0] >= shard.Databases {
+		return nil, errPeerRequest
+	}
+	c := parcelConns.Get().(*parcelConn)
+	defer func() {
+		*c = parcelConn{}
+		parcelConns.Put(c)
+	}()
+	c.server, c.isPeer, c.db, c.resp3 = s, true, request[0], request[1] != 0
+	c.parser.Limits, c.in = peerLimits, inbox{buf: request, start: 2, end: len(request)}
+	c.stream, c.response.reply = &c.response, response
+	c.withExecutor(func(x *executor) {
+		if ran := x.runErrands(); received != nil {
+			received.Add(int64(ran))
+		}
+	})
+	if c.closing {
+		return nil, failureIn(c.response.reply)
+	}
+	return c.response.reply, nil
+}
+
+// runErrands writes a parcel's response, and returns how many commands it had.
+func (x *executor) runErrands() int {
 	x.lengths, x.refused = x.lengths[:0], shard.Shards{}
 	for len(x.conn.in.bytes()) > 0 {
 		if err := x.prepareBatch(); err != nil || len(x.requests) == 0 {
-			x.tx.Unlock()
-			return fmt.Errorf("ERR %w", wire.ErrMalformed)
+			x.replaceReplies(errPeerRequest)
+			return 0
 		}
 		for i := range x.requests {
 			start := x.out.Len()
-			if err := x.execute(&x.requests[i]); err != nil && !errors.Is(err, errElsewhere) {
-				x.out.Error(err.Error())
+			if err := x.runErrand(&x.requests[i]); err != nil && !errors.Is(err, errElsewhere) {
+				x.fail(err)
 			}
 			x.lengths = binary.LittleEndian.AppendUint32(x.lengths, uint32(x.out.Len()-start))
 		}
 		x.tx.Unlock()
 		x.tally.Flush()
 	}
-	if err := x.commit(); err != nil {
-		return err
+	x.out.Raw(x.lengths)
+	return len(x.lengths) / lengthSize
+}
+
+func (x *executor) runErrand(r *request) error {
+	switch {
+	case r.refusal != nil:
+		return r.refusal
+	case r.command.oneKey || r.args[0][0] == '@' || isErrand(r.command):
+		return x.execute(r)
 	}
-	if x.out.Overflowed() {
-		return errReplyTooLarge
-	}
-	return nil
+	return errPeerRequest
+}
+
+// isErrand reports whether a node ever sends a client's command to another. The
+// rest need a connection that outlasts the parcel.
+func isErrand(cmd *entry) bool {
+	hasKeys := cmd.Keys.First > 0 || cmd.FindKeys != nil
+	return hasKeys && cmd.traits&(neverQueued|clusterWide) == 0 || cmd.Group == "scripting" || cmd.Name == "info"
 }
 
 // checkServed is called with a command's shards locked. Once a parcel's command

@@ -2,10 +2,8 @@ package server
 
 import (
 	"bytes"
-	"fmt"
 
 	"github.com/sluice/sluice/internal/lease"
-	"github.com/sluice/sluice/internal/wire"
 	"github.com/sluice/sluice/policy"
 	"github.com/sluice/sluice/server/command"
 	"github.com/sluice/sluice/server/plan"
@@ -87,7 +85,7 @@ func leaseForPeer(x *executor) error {
 	p := &x.call.Plan
 	ask, askErr := lease.ParseAsk(x.call.Args[2])
 	if _, err := p.Decode(x.call.Args[1], x.server.Keyspace); err != nil || askErr != nil || len(p.Steps) != 1 {
-		return fmt.Errorf("ERR %w", wire.ErrMalformed)
+		return errPeerRequest
 	}
 	if err := x.checkDisk(); err != nil {
 		return err

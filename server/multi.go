@@ -32,9 +32,9 @@ type multi struct {
 	size    int
 	charged int // to the server's buffers
 
-	shards                  shard.Shards
-	slots                   slots
-	writes, scripts, failed bool
+	shards                    shard.Shards
+	slots                     slots
+	writes, findsKeys, failed bool
 }
 
 type queued struct {
@@ -91,39 +91,38 @@ func (x *executor) reserve(m *multi, r *request) error {
 	if cmd.traits&notInMulti != 0 {
 		return command.Error("ERR Command not allowed inside a transaction")
 	}
-	if x.call.Keys = r.keys; !cmd.oneKey || r.keys == nil {
-		x.call.Args = r.args
-		if err := x.locateAll(cmd); err != nil {
-			return err
-		}
+	keys, err := x.keysOf(r)
+	if err != nil {
+		return err
 	}
-	for i := range x.call.Keys {
-		m.shards.Add(x.call.Keys[i].Shard())
+	for i := range keys {
+		m.shards.Add(keys[i].Shard())
 	}
 	if x.server.Cluster != nil {
-		if err := checkTravels(cmd); err != nil {
+		if err := x.placeQueued(m, r, keys); err != nil {
 			return err
-		}
-		for i := range x.call.Keys {
-			m.slots.add(x.call.Keys[i].Name)
 		}
 	}
 	if cmd.Flags&command.Keyspace != 0 {
 		m.shards.AddAll()
 	}
 	m.writes = m.writes || cmd.Flags&command.Write != 0
-	m.scripts = m.scripts || cmd.traits&findsKeys != 0
+	m.findsKeys = m.findsKeys || cmd.traits&findsKeys != 0
+	return m.grow(r.args, &x.server.buffers)
+}
 
+// grow counts a command against the transaction's size and the server's buffers.
+func (m *multi) grow(args [][]byte, buffers *budget) error {
 	const overhead = 32 // of a slice or a queued
 	m.size += overhead
-	for _, arg := range r.args {
+	for _, arg := range args {
 		m.size += overhead + len(arg)
 	}
 	if m.size > maxQueued {
 		return fmt.Errorf("ERR transaction is over the limit of %d bytes", maxQueued)
 	}
 	if more := charge(m.size) - m.charged; more > 0 {
-		if !x.server.buffers.take(more) {
+		if !buffers.take(more) {
 			return fmt.Errorf("ERR transaction refused: %w", errBuffersFull)
 		}
 		m.charged += more
@@ -148,9 +147,6 @@ func exec(x *executor) error {
 	for _, w := range x.conn.watches {
 		m.shards.Add(w.Key.Shard())
 	}
-	if m.scripts && len(x.conn.watches) > 0 {
-		m.shards.AddAll() // a rerun would take its own undone writes for another client's
-	}
 	for _, e := range x.conn.expected {
 		m.shards.Add(shard.OfSlot(slot.Of(e.name)))
 		m.slots.add(e.name)
@@ -161,7 +157,7 @@ func exec(x *executor) error {
 	for _, q := range m.queued {
 		x.fetchScriptFor(q.command, q.args)
 	}
-	undoable := m.scripts || m.writes && x.server.Keyspace.Full()
+	undoable := m.findsKeys || m.writes && x.server.Keyspace.Full()
 	err := x.atomically(&m.shards, undoable, func() error { return x.runQueued(m) })
 	if errors.Is(err, errElsewhere) && x.forwards() {
 		return x.execAcross(m)
@@ -214,47 +210,4 @@ func (x *executor) endMulti() {
 		*m = multi{queued: m.queued[:0], args: m.args[:0], bytes: m.bytes[:0]}
 		multis.Put(m)
 	}
-}
-
-func watch(x *executor) error {
-	c := x.conn
-	if err := c.checkWatch(0); err != nil {
-		return err
-	}
-	for i := range x.call.Keys {
-		key := &x.call.Keys[i]
-		if slices.ContainsFunc(c.watches, func(w *shard.Watch) bool { return w.Key.Equal(key) }) {
-			continue
-		}
-		if err := c.checkWatch(len(c.watches) + 1); err != nil {
-			return err
-		}
-		c.watches = append(c.watches, x.tx.Watch(key))
-	}
-	return x.ok()
-}
-
-func (c *conn) checkWatch(keys int) error {
-	switch {
-	case c.multi != nil:
-		return command.Error("ERR WATCH inside MULTI is not allowed")
-	case keys > maxWatches:
-		return fmt.Errorf("ERR a connection can watch at most %d keys", maxWatches)
-	}
-	return nil
-}
-
-func unwatch(x *executor) error {
-	if x.conn.multi == nil { // inside EXEC they are about to go anyway
-		x.dropWatches()
-	}
-	return x.ok()
-}
-
-func (x *executor) dropWatches() {
-	for _, w := range x.conn.watches {
-		x.tx.Lock(w.Key.Shard())
-		x.tx.Unwatch(w)
-	}
-	x.conn.watches, x.conn.expected = nil, nil
 }

@@ -23,19 +23,24 @@ type ruledNode struct {
 
 // startRuled takes each rule as the inside of a YAML map.
 func startRuled(t *testing.T, rules []string, options ...option) (ruledNode, *client) {
-	n := ruledNode{path: filepath.Join(t.TempDir(), "policy.yaml")}
-	if err := os.WriteFile(n.path, []byte(policyOf(rules...)), 0o600); err != nil {
+	path, ruled := withRules(t, rules)
+	n := ruledNode{start(t, append(options, ruled)...), path}
+	return n, n.dial()
+}
+
+func withRules(t *testing.T, rules []string) (path string, ruled option) {
+	path = filepath.Join(t.TempDir(), "policy.yaml")
+	if err := os.WriteFile(path, []byte(policyOf(rules...)), 0o600); err != nil {
 		t.Fatal(err)
 	}
-	n.node = start(t, append(options, func(c *server.Config) {
+	return path, func(c *server.Config) {
 		var fileErr, setErr error
-		c.Policy, fileErr = policy.Open(n.path, "", c.Log)
+		c.Policy, fileErr = policy.Open(path, "", c.Log)
 		c.Overrides, setErr = override.Open(override.Config{Now: c.Now, Log: c.Log})
 		if err := errors.Join(fileErr, setErr); err != nil {
 			t.Fatal(err)
 		}
-	})...)
-	return n, n.dial()
+	}
 }
 
 func policyOf(rules ...string) string { return "rules: [{" + strings.Join(rules, "}, {") + "}]\n" }
