@@ -96,7 +96,6 @@ func FuzzAsk(f *testing.F) {
 		f.Add(ask.Append(nil))
 	}
 	f.Fuzz(func(t *testing.T, data []byte) {
-		_, _ = ParseAnswer(data)
 		ask, err := ParseAsk(data)
 		if err != nil {
 			return
@@ -113,6 +112,22 @@ func FuzzAsk(f *testing.F) {
 			if again, err := ParseAnswer(answer.Append(nil)); err != nil || again != answer || ledger.out > ask.Limit.Capacity/10 {
 				t.Fatalf("%+v came back as %+v, %v, with %d out", answer, again, err, ledger.out)
 			}
+		}
+	})
+}
+
+func FuzzAnswer(f *testing.F) {
+	for _, kind := range kinds {
+		answer := Answer{Limit: limitOf(kind, 5000, time.Second), Units: 50, ID: 7, Life: time.Second, Next: algo.Decision{RetryAfter: algo.NoRetry}}
+		f.Add(answer.Append(nil))
+	}
+	f.Fuzz(func(t *testing.T, data []byte) {
+		answer, err := ParseAnswer(data)
+		if err != nil {
+			return
+		}
+		if again, err := ParseAnswer(answer.Append(nil)); err != nil || again != answer || answer.Units < 0 || answer.Limit.Validate() != nil {
+			t.Fatalf("%+v came back as %+v, %v", answer, again, err)
 		}
 	})
 }
