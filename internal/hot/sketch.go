@@ -75,19 +75,6 @@ func (s *Sketch) Add(key []byte, calls, now int64) float64 {
 
 func grain(calls int64) uint16 { return uint16(min(max(calls, 1), Period)) }
 
-// Rate returns a key's calls a second, or 0 if it is not among the busy ones.
-func (s *Sketch) Rate(key []byte, now int64) float64 {
-	hash := maphash.Bytes(s.seed, key)
-	set := &s.sets[hash%sets]
-	set.mu.Lock()
-	defer set.mu.Unlock()
-	set.fade(now)
-	if way := slices.Index(set.hashes[:], hash); way >= 0 {
-		return float64(set.rates[way])
-	}
-	return 0
-}
-
 // Key is a busy key.
 type Key struct {
 	Name string  // at most MaxName bytes

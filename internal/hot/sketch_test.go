@@ -47,7 +47,7 @@ func TestBusyKeysStandOutFromAMillionColdOnes(t *testing.T) {
 	if len(top) > 2 && top[2].Rate > 500 {
 		t.Errorf("a cold key has rate %.0f", top[2].Rate)
 	}
-	if rate := sketch.Rate([]byte("first"), now+second); math.Abs(rate-top[0].Rate/math.E) > 100 {
+	if rate := sketch.Top(1, now+second)[0].Rate; math.Abs(rate-top[0].Rate/math.E) > 100 {
 		t.Errorf("a second later the rate is %.0f, from %.0f", rate, top[0].Rate)
 	}
 	if top := sketch.Top(10, now+10*second); len(top) > 0 {
@@ -108,7 +108,7 @@ func TestConcurrentAddsAllCount(t *testing.T) {
 		})
 	}
 	group.Wait()
-	if rate := sketch.Rate([]byte("k"), 0); rate != 4000 {
+	if rate := sketch.Top(1, 0)[0].Rate; rate != 4000 {
 		t.Errorf("rate is %v", rate)
 	}
 }
