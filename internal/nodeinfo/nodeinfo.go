@@ -1,5 +1,6 @@
 // Package nodeinfo reads a node's INFO and judges its health, so that the status
-// command, the console and the metrics agree. It imports nothing else from Sluice.
+// command, the console and the metrics agree. Gateways and the copy read INFO
+// through it too. It imports nothing else from Sluice.
 package nodeinfo
 
 import (
@@ -29,11 +30,12 @@ func (f Fields) Number(name string) int64 {
 	return n
 }
 
-// Parts reads a field of the form a=1,b=2.
+// Parts reads a field of the form a=1,b=2. The first of a name counts, since the
+// last part may be free text.
 func (f Fields) Parts(name string) Fields {
 	parts := Fields{}
 	for part := range strings.SplitSeq(f[name], ",") {
-		if name, value, ok := strings.Cut(part, "="); ok {
+		if name, value, ok := strings.Cut(part, "="); ok && parts[name] == "" {
 			parts[name] = value
 		}
 	}
@@ -75,6 +77,12 @@ func (f Fields) Regions() (names []string) {
 	return names
 }
 
+// Lost returns the addresses of the members that the node has seen die, and that
+// have neither returned nor been replaced.
+func (f Fields) Lost() []string {
+	return strings.FieldsFunc(f["cluster_lost"], func(r rune) bool { return r == ',' })
+}
+
 // Faults lists what is wrong with one of so many members.
 func (f Fields) Faults(members int) (found []string) {
 	add := func(holds bool, format string, args ...any) {
@@ -90,6 +98,7 @@ func (f Fields) Faults(members int) (found []string) {
 		add(phase == "active" && f.Number("cluster_ready") == 0, "knows no owner for some shards")
 		add(seen != int64(members), "counts %d members, not %d", seen, members)
 		add(unreachable > 0, "cannot reach %d of the others", unreachable)
+		add(len(f.Lost()) > 0, "has lost %s", strings.Join(f.Lost(), ", "))
 		add(unbacked > 0 && members > 1, "has %d shards without a standby", unbacked)
 	}
 	for _, region := range f.Regions() {

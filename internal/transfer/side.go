@@ -8,11 +8,11 @@ import (
 	"net"
 	"slices"
 	"strconv"
-	"strings"
 	"time"
 
 	"github.com/redis/rueidis"
 
+	"github.com/sluice/sluice/internal/nodeinfo"
 	"github.com/sluice/sluice/internal/slot"
 )
 
@@ -41,7 +41,7 @@ func (s *side) survey(ctx context.Context) error {
 		return err
 	}
 	info, err := readInfo(ctx, seed)
-	if err == nil && info["cluster_enabled"] == "1" {
+	if err == nil && info.Clustered() {
 		err = s.readSlots(ctx, seed)
 	}
 	if err != nil {
@@ -69,7 +69,7 @@ func (s *side) survey(ctx context.Context) error {
 }
 
 // note takes in one primary's INFO.
-func (s *side) note(info map[string]string) {
+func (s *side) note(info nodeinfo.Fields) {
 	for name, value := range info {
 		var db int
 		var keys int64
@@ -77,20 +77,14 @@ func (s *side) note(info map[string]string) {
 			s.identities = append(s.identities, value)
 		} else if _, err := fmt.Sscanf(name+":"+value, "db%d:keys=%d", &db, &keys); err == nil && keys > 0 {
 			s.keys[db] += keys
-			s.fieldExpiry = s.fieldExpiry || strings.Contains(value, "subexpiry=") && !strings.Contains(value, "subexpiry=0")
+			s.fieldExpiry = s.fieldExpiry || info.Parts(name).Number("subexpiry") > 0
 		}
 	}
 }
 
-func readInfo(ctx context.Context, n *node) (map[string]string, error) {
+func readInfo(ctx context.Context, n *node) (nodeinfo.Fields, error) {
 	text, err := ask(ctx, n, (*rueidis.RedisMessage).ToString, "INFO")
-	info := map[string]string{}
-	for line := range strings.Lines(text) {
-		if name, value, ok := strings.Cut(strings.TrimSpace(line), ":"); ok {
-			info[name] = value
-		}
-	}
-	return info, err
+	return nodeinfo.Parse(text), err
 }
 
 func readMaxValue(ctx context.Context, n *node) (int, error) {
@@ -124,24 +118,32 @@ func (s *side) readSlots(ctx context.Context, seed *node) error {
 	if err != nil {
 		return err
 	}
+	return seed.blame(s.takeSlots(ranges))
+}
+
+// takeSlots takes in the reply to CLUSTER SLOTS, which must name each slot once.
+func (s *side) takeSlots(ranges []rueidis.RedisMessage) error {
 	s.primaries = nil
-	served := 0
+	served, isServed := 0, new([slot.Count]bool)
 	for _, r := range ranges {
 		first, last, addr, ok := s.parseRange(r)
 		if !ok {
-			return seed.blame(errReply)
+			return errReply
 		}
 		if !slices.Contains(s.primaries, addr) {
 			s.primaries = append(s.primaries, addr)
 		}
 		owner := uint16(slices.Index(s.primaries, addr))
 		for i := first; i <= last; i++ {
-			s.owners[i] = owner
+			if isServed[i] {
+				return errReply
+			}
+			s.owners[i], isServed[i] = owner, true
 			served++
 		}
 	}
 	if served != slot.Count {
-		return seed.blame(fmt.Errorf("the cluster serves only %d of its %d slots", served, slot.Count))
+		return fmt.Errorf("the cluster serves only %d of its %d slots", served, slot.Count)
 	}
 	return nil
 }
@@ -163,7 +165,7 @@ func (s *side) parseRange(r rueidis.RedisMessage) (first, last int64, addr strin
 	first, firstErr := fields[0].AsInt64()
 	last, lastErr := fields[1].AsInt64()
 	port, portErr := primary[1].AsInt64()
-	ok = errors.Join(firstErr, lastErr, portErr) == nil && first >= 0 && last < slot.Count
+	ok = errors.Join(firstErr, lastErr, portErr) == nil && 0 <= first && first <= last && last < slot.Count
 	return first, last, net.JoinHostPort(host, strconv.FormatInt(port, 10)), ok
 }
 

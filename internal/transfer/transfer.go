@@ -1,6 +1,6 @@
 // Package transfer copies live keys, with their TTLs, between any two of Redis,
 // Redis Cluster and Sluice. It uses only ordinary commands, since the two share
-// no dump format. It imports slot, and nothing else of Sluice.
+// no dump format. It imports slot and nodeinfo, and nothing else of Sluice.
 package transfer
 
 import (
