@@ -38,13 +38,13 @@ func (c *Client) CheckN(ctx context.Context, fields Fields, cost int64) (Decisio
 	}
 	m := matchers.Get().(*matcher)
 	defer matchers.Put(m)
-	if err := m.match(rules, fields, cost); err != nil {
+	if err := c.match(m, rules, fields, cost); err != nil {
 		return refused, RequestError(err.Error())
 	}
 	return c.decide(ctx, &request{steps: m.steps, byPolicy: true, fields: fields, cost: cost})
 }
 
-func (m *matcher) match(rules *policy.Policy, fields Fields, cost int64) error {
+func (c *Client) match(m *matcher, rules *policy.Policy, fields Fields, cost int64) error {
 	m.fields.Reset()
 	for name, value := range fields {
 		if strings.Contains(name, "=") {
@@ -54,9 +54,10 @@ func (m *matcher) match(rules *policy.Policy, fields Fields, cost int64) error {
 	}
 	matches, err := rules.Match(&m.fields, max(cost, -max(cost, -math.MaxInt64)))
 	m.steps = m.steps[:0]
-	for _, match := range matches {
+	for i := range matches {
+		match := &matches[i]
 		s := step{name: match.Rule.Name, closed: match.Rule.FailClosed, shadow: match.Rule.Shadow}
-		if s.Key, s.Limit, s.Cost, s.Policy = match.Key, match.Rule.Limit, match.Cost, true; cost < 0 {
+		if s.Key, s.Limit, s.Cost, s.Policy = match.Key, c.limitOf(match), match.Cost, true; cost < 0 {
 			s.Cost = -s.Cost
 		}
 		m.steps = append(m.steps, s)

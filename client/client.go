@@ -38,6 +38,7 @@ type Client struct {
 
 	policy    atomic.Pointer[policy.Policy]
 	hasPolicy chan struct{} // closed once there is one
+	overrides atomic.Pointer[overrides]
 	fleet     fleet
 	leases    *lease.Table // nil without the fast path
 	tallies   *tallies     // nil without periodic sync
@@ -69,6 +70,7 @@ func New(url string, options ...Option) (*Client, error) {
 	}
 	c.started = time.Now()
 	c.fleet.start(c.fleetSize)
+	c.overrides.Store(new(overrides))
 	if c.firstPolicy != nil {
 		c.adopt(c.firstPolicy)
 	}

@@ -11,14 +11,18 @@ import (
 	"github.com/redis/rueidis"
 
 	"github.com/sluice/sluice/client/internal/upstream"
+	"github.com/sluice/sluice/internal/nodeinfo"
 	"github.com/sluice/sluice/policy"
 )
 
 // follower keeps up with what a gateway must know before an outage, since it
-// cannot ask during one: the nodes, the policy and the size of the fleet.
+// cannot ask during one: the nodes, the policy, its overrides and the fleet's size.
 type follower struct {
 	*Client
 	complaints map[string]string // the latest about each subject, so that it is logged once
+
+	overridesVersion [3]string
+	overridesFetched time.Time
 }
 
 func (f *follower) run(ctx context.Context) {
@@ -35,10 +39,26 @@ func (f *follower) run(ctx context.Context) {
 	}
 }
 
+// catchUp reads INFO first, so as to ask only for what the server has: a refusal
+// twice a second from each gateway would show in its error rate.
 func (f *follower) catchUp(ctx context.Context) {
-	f.complain(ctx, "the cluster's nodes", f.nodes.Refresh(ctx))
-	f.complain(ctx, "the policy", f.fetchPolicy(ctx))
+	node := f.nodes.Any()
+	info, err := readInfo(ctx, node)
+	if f.complain(ctx, "the server's state", err); err == nil {
+		f.complain(ctx, "the cluster's nodes", f.nodes.Refresh(ctx, info.Clustered()))
+		f.complain(ctx, "the policy", f.fetchPolicy(ctx, node, info))
+		f.complain(ctx, "the overrides", f.fetchOverrides(ctx, node, info))
+	}
 	f.complain(ctx, "the size of the fleet", f.countFleet(ctx))
+}
+
+func readInfo(ctx context.Context, node *upstream.Node) (nodeinfo.Fields, error) {
+	reply, err := node.Do(ctx, "INFO", "cluster", "policy")
+	if err != nil {
+		return nil, err
+	}
+	text, err := reply.ToString()
+	return nodeinfo.Parse(text), err
 }
 
 func (f *follower) complain(ctx context.Context, subject string, err error) {
@@ -52,23 +72,23 @@ func (f *follower) complain(ctx context.Context, subject string, err error) {
 	}
 }
 
-func (f *follower) fetchPolicy(ctx context.Context) error {
-	args, current := []string{"RL.POLICY"}, f.policy.Load()
-	if current != nil {
-		args = append(args, current.Hash())
+func (f *follower) fetchPolicy(ctx context.Context, node *upstream.Node, info nodeinfo.Fields) error {
+	current, hash := f.policy.Load(), info["policy_hash"]
+	switch {
+	case hash == "" && current != nil:
+		return errors.New("the server has no policy")
+	case hash == "": // Allow needs none, and Check reports the lack of one
+		return nil
+	case current != nil && hash == current.Hash():
+		return nil
 	}
-	reply, err := f.nodes.Any().Do(ctx, args...)
-	if isRefusal(err) && current == nil {
-		return nil // Allow needs no policy, and Check reports the lack of one
-	} else if err != nil {
+	reply, err := node.Do(ctx, "RL.POLICY")
+	if err != nil {
 		return err
 	}
 	parts, err := reply.ToArray()
 	if err != nil || len(parts) != 2 {
 		return errors.New("the reply to RL.POLICY is malformed")
-	}
-	if parts[1].IsNil() {
-		return nil
 	}
 	text, err := parts[1].AsBytes()
 	if err != nil {

@@ -34,6 +34,7 @@ rules:
 type world struct {
 	t          *testing.T
 	config     server.Config
+	server     *server.Server
 	policyPath string
 	accepted   chan net.Conn
 	done       chan struct{}
@@ -62,7 +63,8 @@ func inWorld(t *testing.T, test func(*testing.T, *world), options ...func(*serve
 			option(&w.config)
 		}
 		var serving sync.WaitGroup
-		serving.Go(func() { server.New(w.config).Serve(t.Context(), w) })
+		w.server = server.New(w.config)
+		serving.Go(func() { w.server.Serve(t.Context(), w) })
 		t.Cleanup(serving.Wait)
 		test(t, w)
 	})

@@ -3,6 +3,7 @@ package client
 import (
 	"context"
 	"errors"
+	"math"
 	"slices"
 	"time"
 
@@ -43,7 +44,7 @@ func (c *Client) send(ctx context.Context, node *upstream.Node, r *request, d *D
 	under := algo.Limit{Kind: algo.FixedWindow, Count: answer.Limit, Window: algo.Month, Capacity: answer.Limit}
 	if i := slices.IndexFunc(r.steps, func(s step) bool { return s.name == name || len(r.steps) == 1 && !r.byPolicy }); i >= 0 {
 		s := &r.steps[i]
-		if name = s.name; s.Limit.Capacity == answer.Limit { // or else it is overridden
+		if name = s.name; s.Limit.Capacity == answer.Limit { // or else its change has yet to be heard of
 			under = s.Limit
 		}
 		if s.ticket.Hot() {
@@ -107,10 +108,16 @@ func readDecision(reply *rueidis.RedisMessage) (d algo.Decision, name string, er
 			return d, "", errBadReply
 		}
 	}
+	limited, limit, remaining, retryAfter, resetAfter := fields[0] != 0, fields[1], fields[2], fields[3], fields[4]
+	// Only the reply for no rule has no limit, and it is not a denial.
+	const longest = math.MaxInt64 / int64(time.Millisecond)
+	if limit < 0 && limited || limit >= 0 && remaining < 0 || retryAfter < -1 || resetAfter < 0 || max(retryAfter, resetAfter) > longest {
+		return d, "", errBadReply
+	}
 	return algo.Decision{
-		Limited: fields[0] != 0, Limit: fields[1], Remaining: fields[2],
-		RetryAfter: max(time.Duration(fields[3])*time.Millisecond, algo.NoRetry),
-		ResetAfter: time.Duration(fields[4]) * time.Millisecond,
+		Limited: limited, Limit: limit, Remaining: remaining,
+		RetryAfter: max(time.Duration(retryAfter)*time.Millisecond, algo.NoRetry),
+		ResetAfter: time.Duration(resetAfter) * time.Millisecond,
 	}, name, nil
 }
 

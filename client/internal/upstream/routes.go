@@ -30,15 +30,15 @@ type routes struct {
 
 // Refresh learns which node owns which keys, if that is due. Only one goroutine
 // may call it.
-func (p *Pool) Refresh(ctx context.Context) error {
+func (p *Pool) Refresh(ctx context.Context, clustered bool) error {
 	old := p.routes.Load()
 	if time.Since(old.fetched) < routesLifetime && !slices.ContainsFunc(old.members, func(n *Node) bool { return !n.Up() }) {
 		return nil
 	}
 	next := &routes{nodes: map[string]*Node{}, all: slices.Clone(p.seeds), fetched: time.Now()}
 	var addrs []string
-	reply, err := p.Any().Do(ctx, "CLUSTER", "SHARDS")
-	if _, alone := errors.AsType[Refusal](err); !alone {
+	if clustered {
+		reply, err := p.Any().Do(ctx, "CLUSTER", "SHARDS")
 		if err != nil {
 			return err
 		}
