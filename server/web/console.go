@@ -4,7 +4,9 @@ import (
 	"embed"
 	"encoding/json"
 	"net/http"
+	"strconv"
 	"strings"
+	"unicode/utf8"
 
 	"github.com/sluice/sluice/policy"
 	"github.com/sluice/sluice/server"
@@ -125,9 +127,19 @@ func serveState(s *server.Server, w http.ResponseWriter, _ *http.Request) {
 func hotKeys(keys []server.HotKey) []hotKey {
 	listed := make([]hotKey, len(keys))
 	for i, key := range keys {
-		listed[i] = hotKey(key)
+		listed[i] = hotKey{legible(key.Name), key.Rate, key.Split}
 	}
 	return listed
+}
+
+// legible quotes a key that would not show as it is. JSON turns all bytes that are
+// not UTF-8 into one character, and the page would add up keys that it cannot tell
+// apart; and an invisible character lets one key pass for another.
+func legible(key string) string {
+	if strings.ContainsFunc(key, func(r rune) bool { return r == utf8.RuneError || !strconv.IsPrint(r) }) {
+		return strconv.Quote(key)
+	}
+	return key
 }
 
 type rule struct {

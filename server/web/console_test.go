@@ -3,6 +3,8 @@ package web
 import (
 	"net/http"
 	"testing"
+
+	"github.com/sluice/sluice/server"
 )
 
 var monitorTargets = []string{"/", "/console/main.js", "/console/state", "/console/rules", `/console/explain ["plan=pro"]`, "/metrics"}
@@ -37,5 +39,15 @@ func TestAnotherBackendHasNoConsole(t *testing.T) {
 	s.Attach(heldBackend{})
 	for _, target := range monitorTargets {
 		s.want(http.StatusNotFound, "", target)
+	}
+}
+
+func TestKeysThatDifferLookDifferent(t *testing.T) {
+	for key, want := range map[string]string{
+		"id:\xfe": `"id:\xfe"`, "id:\xff": `"id:\xff"`, "ad\u200bmin": `"ad\u200bmin"`, "a\nb": `"a\nb"`, `<b>"café"`: `<b>"café"`,
+	} {
+		if got := hotKeys([]server.HotKey{{Name: key}})[0].Name; got != want {
+			t.Errorf("%q is shown as %s", key, got)
+		}
 	}
 }

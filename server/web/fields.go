@@ -10,6 +10,7 @@ import (
 	"net/http"
 	"net/url"
 	"path"
+	"regexp"
 	"strconv"
 	"strings"
 )
@@ -136,13 +137,16 @@ func (q *request) setCost(text string) (err error) {
 	return nil
 }
 
+// origin starts a target that is a whole URL, as some proxies send.
+var origin = regexp.MustCompile(`^(?i:https?)://[^/]*`)
+
 // cleanPath returns the path that a web server routes a request target by, so
 // that //login and /%6Cogin?x do not slip past a rule for /login.
 func cleanPath(target string) (string, error) {
 	if end := strings.IndexAny(target, "?#"); end >= 0 {
 		target = target[:end]
 	}
-	decoded, err := url.PathUnescape(target)
+	decoded, err := url.PathUnescape(target[len(origin.FindString(target)):])
 	if err != nil {
 		return "", err
 	}
