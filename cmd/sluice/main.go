@@ -12,13 +12,18 @@ import (
 	"os/signal"
 	"runtime/debug"
 	"syscall"
+	"time"
 
 	"github.com/spf13/pflag"
 )
 
+// echoTime is how long a signal may be repeated without meaning "at once".
+// Wrappers such as timeout(1) signal a process and then its whole group.
+const echoTime = 500 * time.Millisecond
+
 func main() {
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
-	context.AfterFunc(ctx, stop) // a second signal ends the process at once
+	context.AfterFunc(ctx, func() { time.AfterFunc(echoTime, stop) }) // then a signal ends the process at once
 	err := run(ctx, os.Args[1:])
 	if err == nil || errors.Is(err, pflag.ErrHelp) {
 		return

@@ -5,12 +5,15 @@ package binary
 import (
 	"errors"
 	"io"
+	"os"
 	"os/exec"
 	"regexp"
 	"slices"
 	"strconv"
 	"strings"
+	"syscall"
 	"testing"
+	"time"
 
 	"github.com/sluice/sluice/e2e/harness"
 	"github.com/sluice/sluice/e2e/wire"
@@ -124,6 +127,26 @@ func TestSIGTERMDrainsReplies(t *testing.T) {
 	if counted := harness.Dial(t, server.Addr).Do("GET", "n").Text; counted != acknowledged {
 		t.Errorf("the server counted to %q and answered up to %q", counted, acknowledged)
 	}
+}
+
+// As from timeout(1), which signals the process and then its group.
+func TestASignalThatIsEchoedStillStopsCleanly(t *testing.T) {
+	t.Parallel()
+	server := harness.Sluice(t)
+	client := harness.Dial(t, server.Addr)
+	pid, err := strconv.Atoi(client.Info("process_id"))
+	process, findErr := os.FindProcess(pid)
+	if err := errors.Join(err, findErr); err != nil {
+		t.Fatal(err)
+	}
+	client.Expect(":1", "INCR", "n")
+	server.Terminate()
+	for began := time.Now(); time.Since(began) < 20*time.Millisecond; {
+		_ = process.Signal(syscall.SIGTERM) // it may have exited
+	}
+	server.Wait()
+	server.Start()
+	harness.Dial(t, server.Addr).Expect(":2", "INCR", "n")
 }
 
 func TestCountsSurviveARestart(t *testing.T) {
