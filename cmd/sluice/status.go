@@ -104,6 +104,17 @@ func (all members) policyDisagreement() []string {
 	return []string{"The nodes disagree on the policy: " + strings.Join(groups, "; ")}
 }
 
+// lost returns the addresses of the dead, who are no longer members.
+func (all members) lost() (addrs []string) {
+	for _, m := range all {
+		addrs = append(addrs, m.Lost()...)
+	}
+	slices.Sort(addrs)
+	return slices.DeleteFunc(slices.Compact(addrs), func(addr string) bool {
+		return slices.ContainsFunc(all, func(m member) bool { return m.addr == addr })
+	})
+}
+
 func (all members) regionLinks() (rows []string) {
 	for _, m := range all {
 		for _, region := range m.Regions() {
@@ -129,6 +140,9 @@ func (all members) report(w io.Writer) error {
 		}
 		lines = append(lines, fmt.Sprintf("%s\t%s\t%d\t%.1f%%\t%d\t%s\t%s", m.addr, m.Fields["sluice_version"],
 			m.Shards(shard.Count), 100*float64(m.Shards(shard.Count))/shard.Count, m.Keys(), m.memory(), health))
+	}
+	for _, addr := range all.lost() {
+		lines = append(lines, addr+"\t-\t-\t-\t-\t-\tlost")
 	}
 	if links := all.regionLinks(); links != nil {
 		lines = slices.Concat(lines, []string{"", "NODE\tREGION\tLINK"}, links)
