@@ -15,6 +15,7 @@ import (
 	"github.com/sluice/sluice/bench/cluster"
 	"github.com/sluice/sluice/bench/compare"
 	"github.com/sluice/sluice/bench/fleet"
+	"github.com/sluice/sluice/bench/front"
 	"github.com/sluice/sluice/bench/hotkeys"
 	"github.com/sluice/sluice/bench/regions"
 	"github.com/sluice/sluice/bench/soak"
@@ -32,6 +33,7 @@ var subcommands = []subcommand{
 	{"hotkeys", "load one key on three nodes, and check what is admitted", hotkeys.Run},
 	{"regions", "share quotas between distant regions, and check the counts", regions.Run},
 	{"soak", "check every promise on three nodes while they fail", soak.Run},
+	{"front", "answer HTTP checks from Redis, as a rival that compare starts", front.Run},
 }
 
 func main() {

@@ -37,30 +37,35 @@ func countAndExpiry(r *load.Reply) load.Verdict {
 	return verdict(isArray(r, 2, 2) && r.Ints[0] > 0 && r.Ints[1] == 1, true)
 }
 
+// quota is a limit, and checks the decisions that are made under it.
+type quota int64
+
+const usual = quota(limit)
+
 // decision checks a native limiter's reply, which has length elements.
-func decision(length int) load.Check {
+func (q quota) decision(length int) load.Check {
 	return func(r *load.Reply) load.Verdict {
 		limited, capacity, remaining, retry, reset := r.Ints[0], r.Ints[1], r.Ints[2], r.Ints[3], r.Ints[4]
-		return verdict(isArray(r, length, 5) && capacity == limit && reset >= 0 && agree(limited, remaining, retry), limited == 0)
+		return verdict(isArray(r, length, 5) && quota(capacity) == q && reset >= 0 && q.agree(limited, remaining, retry), limited == 0)
 	}
 }
 
-func scriptDecision(r *load.Reply) load.Verdict {
+func (q quota) scriptDecision(r *load.Reply) load.Verdict {
 	limited, remaining, retry := r.Ints[0], r.Ints[1], r.Ints[2]
-	return verdict(isArray(r, 3, 3) && agree(limited, remaining, retry), limited == 0)
+	return verdict(isArray(r, 3, 3) && q.agree(limited, remaining, retry), limited == 0)
 }
 
 // agree reports whether the parts of a decision on a cost of 1 fit together.
-func agree(limited, remaining, retry int64) bool {
+func (q quota) agree(limited, remaining, retry int64) bool {
 	if limited == 0 {
-		return 0 <= remaining && remaining < limit && retry == -1
+		return 0 <= remaining && quota(remaining) < q && retry == -1
 	}
 	return limited == 1 && remaining == 0 && retry >= 0
 }
 
-func boundedIncrement(r *load.Reply) load.Verdict {
-	count, added := r.Ints[0], r.Ints[1]
-	consistent := added == 1 && 0 < count && count <= limit || added == 0 && count == limit
+func (q quota) boundedIncrement(r *load.Reply) load.Verdict {
+	count, added := quota(r.Ints[0]), r.Ints[1]
+	consistent := added == 1 && 0 < count && count <= q || added == 0 && count == q
 	return verdict(isArray(r, 2, 2) && consistent, added == 1)
 }
 

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/sluice/sluice/bench/load"
+	"github.com/sluice/sluice/bench/proc"
 	"github.com/sluice/sluice/bench/report"
 )
 
@@ -27,15 +28,17 @@ type sweepRow struct {
 	cpu            map[server]float64
 }
 
-// speed is Sluice's over the faster peer's, or 0 if either side was not run.
-func (r sweepRow) speed() float64 {
+func (r sweepRow) speed() float64 { return speedOverPeers(r.cpu) }
+
+// speedOverPeers is Sluice's speed over the faster peer's, or 0 if either side was not run.
+func speedOverPeers(costs map[server]float64) float64 {
 	var rivals []float64
 	for _, peer := range peers {
-		if cpu, ok := r.cpu[peer]; ok {
+		if cpu, ok := costs[peer]; ok {
 			rivals = append(rivals, cpu)
 		}
 	}
-	if own, ok := r.cpu[sluice]; ok && len(rivals) > 0 {
+	if own, ok := costs[sluice]; ok && len(rivals) > 0 {
 		return slices.Min(rivals) / own
 	}
 	return 0
@@ -139,7 +142,7 @@ func (b *bench) sweep(ctx context.Context, servers []server, f family, row sweep
 	samples := map[server][]sample{}
 	for range b.rounds {
 		for _, t := range trials {
-			s, err := takeSample(t.Server, func() (load.Result, error) {
+			s, err := takeSample(proc.Cluster{t.Server}, func() (load.Result, error) {
 				return t.Saturate(ctx, row.call, row.pipeline, row.size, b.sweepDuration())
 			})
 			if err == nil {

@@ -29,22 +29,24 @@ var sections = []section{
 	{"memory", "resident memory per key", (*bench).memory},
 	{"drop-in", "the same counters and scripts on every server", (*bench).dropIn},
 	{"commands", "data commands on small and large values", (*bench).commands},
+	{"wide", "each family through each interface and shape of load; --only takes job/column", (*bench).wide},
 	{"durability", "jobs: always, start-up, disk, compaction, spray, idle", (*bench).durability},
 }
 
 // bench is the settings of one comparison.
 type bench struct {
-	only                                         *regexp.Regexp
-	servers                                      []server
-	sections                                     []section
-	seconds, rounds, keys, pipeline, conns, rate int
-	sizes                                        []int
-	sluiceArgs                                   []string
-	paths                                        map[server]string
-	cellModule, scratch                          string
-	core                                         int
-	verbose                                      bool
-	tables                                       int // printed so far
+	only                                *regexp.Regexp
+	servers                             []server
+	sections                            []section
+	seconds                             float64
+	rounds, keys, pipeline, conns, rate int
+	sizes                               []int
+	sluiceArgs                          []string
+	paths                               map[server]string
+	cellModule, scratch, chart          string
+	core                                int
+	verbose                             bool
+	tables                              int // printed so far
 }
 
 // Run runs the subcommand with its command-line arguments.
@@ -100,24 +102,25 @@ func parse(args []string) (*bench, error) {
 	flags.SortFlags = false
 	only := flags.String("only", "", "run the jobs whose names match this `regexp` in any case, and what they are compared with")
 	servers := flags.StringSlice("servers", []string{"sluice", "redis", "valkey"}, "servers to run")
-	flags.IntVar(&b.seconds, "seconds", 1, "length of each measurement; a multiple of 3 holds an exact share of Sluice's saves")
+	flags.Float64Var(&b.seconds, "seconds", 1, "length of each measurement; a multiple of 3 holds an exact share of Sluice's saves")
 	flags.IntVar(&b.rounds, "rounds", 3, "measurements of each job, of which the median is shown")
 	flags.IntVar(&b.keys, "keys", 1_000_000, "keys that the load is spread over")
 	flags.IntVar(&b.pipeline, "pipeline", 64, "decisions in flight on each connection")
 	flags.IntVar(&b.conns, "connections", 50, "client connections")
 	flags.IntVar(&b.rate, "rate", 50_000, "calls a second offered while latency is measured")
-	flags.IntSliceVar(&b.sizes, "sizes", []int{1_000_000, 3_000_000, 10_000_000}, "key counts for memory; start-up uses the largest")
+	flags.IntSliceVar(&b.sizes, "sizes", []int{1_000_000, 3_000_000, 10_000_000}, "key counts for memory; start-up and wide use the largest")
 	sluicePath := flags.String("sluice", "", "`path` of a Sluice binary to run instead of building one")
 	flags.StringArrayVar(&b.sluiceArgs, "sluice-flag", nil, "a `flag` for Sluice, such as --sluice-flag=--persist=off")
 	flags.StringVar(&b.cellModule, "redis-cell", "", "`path` of a redis-cell module, to measure its CL.THROTTLE too")
-	flags.BoolVarP(&b.verbose, "verbose", "v", false, "name each run on standard error as it starts")
+	flags.StringVar(&b.chart, "chart", "", "`file` in which to draw the section native, as SVG")
+	flags.BoolVarP(&b.verbose, "verbose", "v", false, "name each run on standard error as it starts, and in wide its process ids")
 	flags.Usage = func() { printUsage(flags) }
 	err := flags.Parse(args)
 	if err != nil {
 		return nil, err
 	}
 
-	if slices.Min(append([]int{b.seconds, b.rounds, b.keys, b.pipeline, b.conns, b.rate}, b.sizes...)) < 1 {
+	if b.duration() <= 0 || slices.Min(append([]int{b.rounds, b.keys, b.pipeline, b.conns, b.rate}, b.sizes...)) < 1 {
 		return nil, errors.New("--seconds, --rounds, --keys, --pipeline, --connections, --rate and --sizes must be positive")
 	}
 	if b.only, err = regexp.Compile("(?i)" + *only); err != nil {
@@ -127,7 +130,13 @@ func parse(args []string) (*bench, error) {
 	if flags.NArg() == 0 && !flags.Changed("sizes") {
 		b.sizes = []int{b.keys}
 	}
-	return b, errors.Join(b.selectServers(*servers), b.selectSections(flags.Args()))
+	if err := errors.Join(b.selectServers(*servers), b.selectSections(flags.Args())); err != nil {
+		return nil, err
+	}
+	if b.chart != "" && !slices.ContainsFunc(b.sections, func(s section) bool { return s.name == "native" }) {
+		return nil, errors.New("--chart draws the section native, which is not selected")
+	}
+	return b, nil
 }
 
 func (b *bench) selectSections(names []string) error {
@@ -157,8 +166,7 @@ func printUsage(flags *pflag.FlagSet) {
 		"installs the peers. Servers keep their files under $TMPDIR, which should be a real disk.\n\n", flags.FlagUsages())
 }
 
-// duration is whole seconds, so that it always holds one of Sluice's saves.
-func (b *bench) duration() time.Duration { return time.Duration(b.seconds) * time.Second }
+func (b *bench) duration() time.Duration { return time.Duration(b.seconds * float64(time.Second)) }
 
 func (b *bench) print(table *report.Table) {
 	if len(table.Rows) > 0 {

@@ -40,7 +40,7 @@ func TestRatioIsAgainstTheBetterPeer(t *testing.T) {
 }
 
 func TestBadArgumentsAreRefused(t *testing.T) {
-	for _, args := range [][]string{{"speed"}, {"--servers", "other"}, {"--only", "("}, {"--rounds", "0"}, {"--sizes", "5,-1"}} {
+	for _, args := range [][]string{{"speed"}, {"--servers", "other"}, {"--only", "("}, {"--rounds", "0"}, {"wide", "--chart", "a.svg"}, {"--sizes", "5,-1"}} {
 		if _, err := parse(args); err == nil {
 			t.Errorf("%q was accepted", args)
 		}
@@ -59,20 +59,20 @@ func TestChecks(t *testing.T) {
 		reply load.Reply
 		want  load.Verdict
 	}{
-		{decision(5), ints(0, 100, 99, -1, 36), load.Allowed},
-		{decision(5), ints(1, 100, 0, 36, 3600), load.Denied},
-		{decision(5), ints(0, 100, 100, -1, 0), load.Invalid}, // charged nothing
-		{decision(5), ints(1, 100, 7, 36, 3600), load.Invalid},
-		{decision(5), ints(0, 16, 15, -1, 2), load.Invalid},
-		{decision(6), ints(0, 100, 99, -1, 36), load.Invalid},
-		{decision(5), failure("OOM no room"), load.Invalid},
-		{orOOM(decision(5)), failure("OOM no room"), load.Denied},
-		{orOOM(decision(5)), failure("ERR other"), load.Invalid},
-		{boundedIncrement, ints(3, 1), load.Allowed},
-		{boundedIncrement, ints(100, 0), load.Denied},
-		{boundedIncrement, ints(101, 1), load.Invalid},
-		{scriptDecision, ints(1, 0, 250), load.Denied},
-		{scriptDecision, ints(0, 5), load.Invalid},
+		{usual.decision(5), ints(0, 100, 99, -1, 36), load.Allowed},
+		{usual.decision(5), ints(1, 100, 0, 36, 3600), load.Denied},
+		{usual.decision(5), ints(0, 100, 100, -1, 0), load.Invalid}, // charged nothing
+		{usual.decision(5), ints(1, 100, 7, 36, 3600), load.Invalid},
+		{usual.decision(5), ints(0, 16, 15, -1, 2), load.Invalid},
+		{usual.decision(6), ints(0, 100, 99, -1, 36), load.Invalid},
+		{usual.decision(5), failure("OOM no room"), load.Invalid},
+		{orOOM(usual.decision(5)), failure("OOM no room"), load.Denied},
+		{orOOM(usual.decision(5)), failure("ERR other"), load.Invalid},
+		{usual.boundedIncrement, ints(3, 1), load.Allowed},
+		{usual.boundedIncrement, ints(100, 0), load.Denied},
+		{usual.boundedIncrement, ints(101, 1), load.Invalid},
+		{usual.scriptDecision, ints(1, 0, 250), load.Denied},
+		{usual.scriptDecision, ints(0, 5), load.Invalid},
 		{bulk, load.Reply{Type: '$', Len: -1}, load.Invalid},
 		{null, load.Reply{Type: '-', Len: -1}, load.Invalid},
 	} {

@@ -29,7 +29,7 @@ func (b *bench) always(ctx context.Context) error {
 	entries := b.entries(slidingCounter.named("SWC.CHECK, always").against(rival), rival.everywhere())
 	interval := func(s sample) float64 { return 1 / s.perSecond() }
 	for _, pipeline := range slices.Compact([]int{b.pipeline, 1}) {
-		if err := b.throughput(ctx, "`--persist always` and `appendfsync always`", entries, synced, pipeline, "Decisions per second", interval); err != nil {
+		if _, err := b.throughput(ctx, "`--persist always` and `appendfsync always`", entries, synced, pipeline, "Decisions per second", interval); err != nil {
 			return err
 		}
 	}

@@ -20,7 +20,7 @@ type job struct {
 	name    string
 	call    load.Call
 	script  string // loaded before the first call
-	rules   int    // in Sluice's policy, if it needs one
+	policy  string // Sluice's, if it needs one
 	servers []server
 	// rivals are the jobs on the peers that Sluice is compared with. Selecting
 	// a job also selects its first rival.
@@ -58,22 +58,26 @@ func command(text string, check load.Check) load.Command {
 
 func newJob(name string, call ...load.Command) job { return job{name: name, call: call} }
 
-func nativeJob(text string) job { return newJob(strings.Fields(text)[0], command(text, decision(5))) }
+func nativeJob(text string) job {
+	return newJob(strings.Fields(text)[0], command(text, usual.decision(5)))
+}
 
 func increment(prefix string) load.Command {
-	return command("INCREX "+prefix+":# UBOUND $limit EX 3600 ENX", boundedIncrement)
+	return command("INCREX "+prefix+":# UBOUND $limit EX 3600 ENX", usual.boundedIncrement)
 }
+
+func evalSHA(script string) string { return fmt.Sprintf("EVALSHA %x", sha1.Sum([]byte(script))) }
 
 // scriptJob runs a script by EVALSHA.
 func scriptJob(name, script, extraArgs string) job {
-	text := fmt.Sprintf("EVALSHA %x 1 user:# $limit 3600 %s", sha1.Sum([]byte(script)), extraArgs)
-	return job{name: name, call: load.Call{command(text, scriptDecision)}, script: script, servers: peers}
+	text := evalSHA(script) + " 1 user:# $limit 3600 " + extraArgs
+	return job{name: name, call: load.Call{command(text, usual.scriptDecision)}, script: script, servers: peers}
 }
 
 // byBody returns a script job that sends the whole script with each call.
 func (j job) byBody() job {
 	args := slices.Concat([]string{"EVAL", j.script}, j.call[0].Args[2:])
-	return newJob(j.name+" by EVAL", load.Command{Args: args, Check: scriptDecision}).on(j.servers...)
+	return newJob(j.name+" by EVAL", load.Command{Args: args, Check: usual.scriptDecision}).on(j.servers...)
 }
 
 var (
@@ -96,7 +100,7 @@ var (
 	fixedWindow    = nativeJob("FW.CHECK user:# $limit 3600")
 	slidingLog     = nativeJob("SWL.CHECK user:# $limit 3600")
 	threeLimits    = newJob("RL.ALL of three", command(
-		"RL.ALL SWC.CHECK user:# $limit 3600 AND TB.CHECK team:# $limit 3600 AND FW.CHECK addr:# $limit 3600", decision(6)))
+		"RL.ALL SWC.CHECK user:# $limit 3600 AND TB.CHECK team:# $limit 3600 AND FW.CHECK addr:# $limit 3600", usual.decision(6)))
 	// At an hour's rate, a key that is used once would expire after 36 seconds.
 	lastingThrottle = nativeJob("CL.THROTTLE user:# $burst $limit 86400").on(redisCell)
 
@@ -173,6 +177,17 @@ func (b *bench) entries(jobs ...job) (entries []entry) {
 	return entries
 }
 
+// cheapest returns the index of the peer's entry on which a job costs least, or -1.
+func cheapest(entries []entry, name string, cost func(i int) float64) int {
+	best := -1
+	for i, e := range entries {
+		if e.name == name && e.server != sluice && (best < 0 || cost(i) < cost(best)) {
+			best = i
+		}
+	}
+	return best
+}
+
 // versus compares entry i, if it is Sluice's, with each of its rivals on the
 // peer where that costs least. describe is given the two costs.
 func versus(entries []entry, i int, cost func(i int) float64, describe func(own, rival float64) string) string {
@@ -181,12 +196,7 @@ func versus(entries []entry, i int, cost func(i int) float64, describe func(own,
 	}
 	var parts []string
 	for _, rival := range entries[i].rivals {
-		best := -1
-		for k, e := range entries {
-			if e.name == rival && e.server != sluice && (best < 0 || cost(k) < cost(best)) {
-				best = k
-			}
-		}
+		best := cheapest(entries, rival, cost)
 		if best < 0 {
 			continue
 		}

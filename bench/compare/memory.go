@@ -105,8 +105,8 @@ func (b *bench) spray(ctx context.Context) error {
 			"A key that was over its limit beforehand is checked after every %s, and the run fails if it is let through.", report.Count(step)),
 		Header: []string{"Cap", "Keys sent", "Refused with OOM", "Empty RSS", "Peak RSS", "Peak over the cap"},
 	}
-	spray := newJob("spray", load.Command{Args: lastingThrottle.call[0].Args, Check: orOOM(decision(5))})
-	offender := load.Call{command("CL.THROTTLE offender $burst $limit 86400", decision(5))}
+	spray := newJob("spray", load.Command{Args: lastingThrottle.call[0].Args, Check: orOOM(usual.decision(5))})
+	offender := load.Call{command("CL.THROTTLE offender $burst $limit 86400", usual.decision(5))}
 	capped := setup{sluice: []string{"--maxmemory", fmt.Sprint(maxMemory)}}
 	refused := 0
 	results, err := measure(ctx, b, b.entries(spray.on(sluice)), capped, 1, func(t trial) (growth, error) {

@@ -2,8 +2,10 @@ package compare
 
 import (
 	"context"
+	"crypto/tls"
 	"errors"
 	"fmt"
+	"os"
 	"os/exec"
 	"path/filepath"
 	"regexp"
@@ -97,17 +99,48 @@ func (b *bench) describeSluiceArgs() string {
 }
 
 // setup is the flags that a measurement adds for each kind of server.
-type setup struct{ sluice, peers []string }
+type setup struct {
+	sluice, peers []string
+	sluiceTLS     *tls.Config // how to reach Sluice, if those turn TLS on
+}
 
-func (b *bench) start(ctx context.Context, s server, extra setup) (*proc.Server, error) {
-	args := slices.Concat([]string{"--bind", "127.0.0.1", "--save", "", "--appendonly", "no"}, extra.peers)
-	switch s {
+func (b *bench) spec(e entry, extra setup) (spec proc.Spec, err error) {
+	spec = proc.Spec{Path: b.paths[e.server], Core: b.core}
+	spec.Args = slices.Concat([]string{"--bind", "127.0.0.1", "--save", "", "--appendonly", "no"}, extra.peers)
+	switch e.server {
 	case sluice:
-		args = slices.Concat(b.sluiceArgs, extra.sluice)
+		spec.Args, spec.TLS = slices.Concat(b.sluiceArgs, extra.sluice), extra.sluiceTLS
 	case redisCell:
-		args = append(args, "--loadmodule", b.cellModule)
+		spec.Args = append(spec.Args, "--loadmodule", b.cellModule)
 	}
-	return proc.Start(ctx, proc.Spec{Path: b.paths[s], Args: args, Core: b.core})
+	if e.policy != "" {
+		path := filepath.Join(b.scratch, "policy.yaml")
+		spec.Args, err = append(spec.Args, "--policy", path), os.WriteFile(path, []byte(e.policy), 0o600)
+	}
+	return spec, err
+}
+
+// start runs an entry's server, with the policy or script that its job needs.
+func (b *bench) start(ctx context.Context, e entry, extra setup) (*proc.Server, error) {
+	spec, err := b.spec(e, extra)
+	if err != nil {
+		return nil, err
+	}
+	s, err := proc.Start(ctx, spec)
+	if err != nil {
+		return nil, err
+	}
+	if err := e.loadScript(s); err != nil {
+		return nil, errors.Join(fmt.Errorf("%s: %w", e.server, err), s.Close())
+	}
+	return s, nil
+}
+
+func (j job) loadScript(s *proc.Server) (err error) {
+	if j.script != "" {
+		_, err = s.Do("SCRIPT", "LOAD", j.script)
+	}
+	return err
 }
 
 // trial is a fresh server with connections, ready for an entry's calls.
@@ -141,23 +174,10 @@ func measure[T any](ctx context.Context, b *bench, entries []entry, extra setup,
 
 func (b *bench) open(ctx context.Context, e entry, extra setup, conns int) (t trial, err error) {
 	t.entry = e
-	if e.rules > 0 {
-		path, err := b.writePolicy(e.rules)
-		if err != nil {
-			return t, err
-		}
-		extra.sluice = slices.Concat(extra.sluice, []string{"--policy", path})
-	}
-	if t.Server, err = b.start(ctx, e.server, extra); err != nil {
+	if t.Server, err = b.start(ctx, e, extra); err != nil {
 		return t, err
 	}
-	if e.script != "" {
-		_, err = t.Do("SCRIPT", "LOAD", e.script)
-	}
-	if err == nil {
-		t.Generator, err = load.Dial(t.Addr, conns)
-	}
-	if err != nil {
+	if t.Generator, err = load.Dial(t.Addr, conns); err != nil {
 		return t, errors.Join(fmt.Errorf("%s: %w", e.server, err), t.Server.Close())
 	}
 	return t, nil

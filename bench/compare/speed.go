@@ -2,6 +2,7 @@ package compare
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"time"
 
@@ -11,15 +12,15 @@ import (
 	"github.com/sluice/sluice/bench/stats"
 )
 
-// sample is one run of load and the server's CPU time during it.
+// sample is one run of load and the servers' CPU time during it.
 type sample struct {
 	load.Result
 	cpu     time.Duration
 	latency *stats.Histogram // only at an offered rate
 }
 
-func takeSample(s *proc.Server, run func() (load.Result, error)) (sample, error) {
-	before, err := s.CPU()
+func takeSample(servers proc.Cluster, run func() (load.Result, error)) (sample, error) {
+	before, err := totalCPU(servers)
 	if err != nil {
 		return sample{}, err
 	}
@@ -27,12 +28,20 @@ func takeSample(s *proc.Server, run func() (load.Result, error)) (sample, error)
 	if err != nil {
 		return sample{}, err
 	}
-	after, err := s.CPU()
+	after, err := totalCPU(servers)
 	return sample{Result: result, cpu: after - before}, err
 }
 
+func totalCPU(servers proc.Cluster) (total time.Duration, err error) {
+	for _, s := range servers {
+		cpu, cause := s.CPU()
+		total, err = total+cpu, errors.Join(err, cause)
+	}
+	return total, err
+}
+
 func (s sample) perSecond() float64  { return float64(s.Calls) / s.Elapsed.Seconds() }
-func (s sample) cpuPerCall() float64 { return float64(s.cpu) / float64(s.Calls) }
+func (s sample) cpuPerCall() float64 { return float64(s.cpu+s.ClientCPU) / float64(s.Calls) }
 func (s sample) busy() float64       { return float64(s.cpu) / float64(s.Elapsed) }
 func (s sample) allowed() float64    { return 1 - float64(s.Denied)/float64(s.Calls) }
 
@@ -88,33 +97,38 @@ func (b *bench) saturate(ctx context.Context, t trial, pipeline int) (sample, er
 	if err := b.warm(ctx, t, run); err != nil {
 		return sample{}, err
 	}
-	return takeSample(t.Server, func() (load.Result, error) { return run(b.duration()) })
+	return takeSample(proc.Cluster{t.Server}, func() (load.Result, error) { return run(b.duration()) })
 }
 
 func (b *bench) method() string {
 	return fmt.Sprintf("%d connections, %s random 17-byte keys that already exist, a limit of %d an hour. "+
-		"Medians of %d runs of %d s, each on a fresh server; ± is half their range.",
+		"Medians of %d runs of %g s, each on a fresh server; ± is half their range.",
 		b.conns, report.Count(b.keys), limit, b.rounds, b.seconds)
 }
 
 func (b *bench) native(ctx context.Context) error {
-	return b.perCPUSecond(ctx, "Native limiters", nativeJobs)
+	costs, err := b.perCPUSecond(ctx, "Native limiters", nativeJobs)
+	if err != nil || b.chart == "" {
+		return err
+	}
+	return writeChart(b.chart, b.entries(nativeJobs...), costs)
 }
 
 func (b *bench) dropIn(ctx context.Context) error {
-	return b.perCPUSecond(ctx, "The same commands on every server", dropInJobs)
+	_, err := b.perCPUSecond(ctx, "The same commands on every server", dropInJobs)
+	return err
 }
 
-func (b *bench) perCPUSecond(ctx context.Context, title string, jobs []job) error {
+func (b *bench) perCPUSecond(ctx context.Context, title string, jobs []job) (func(i int) float64, error) {
 	return b.throughput(ctx, title, b.entries(jobs...), setup{}, b.pipeline, "Decisions per CPU-second", sample.cpuPerCall)
 }
 
 // throughput prints a table of servers under all the load that they can take,
-// compared by cost.
-func (b *bench) throughput(ctx context.Context, title string, entries []entry, extra setup, pipeline int, basis string, cost func(sample) float64) error {
+// compared by cost, and returns each entry's.
+func (b *bench) throughput(ctx context.Context, title string, entries []entry, extra setup, pipeline int, basis string, cost func(sample) float64) (func(i int) float64, error) {
 	results, err := measure(ctx, b, entries, extra, b.rounds, func(t trial) (sample, error) { return b.saturate(ctx, t, pipeline) })
 	if err != nil {
-		return err
+		return nil, err
 	}
 	table := report.Table{
 		Title:  fmt.Sprintf("%s, pipeline %d", title, pipeline),
@@ -130,7 +144,7 @@ func (b *bench) throughput(ctx context.Context, title string, entries []entry, e
 	}
 	b.print(&table)
 	fmt.Print(costOfRules(entries, medians(results, cost)))
-	return nil
+	return medians(results, cost), nil
 }
 
 func warnIfMostlyDenied(e entry, rounds []sample) {
@@ -148,7 +162,7 @@ func (b *bench) unpipelined(ctx context.Context) error {
 			return s, err
 		}
 		latency := new(stats.Histogram)
-		s.offered, err = takeSample(t.Server, func() (load.Result, error) {
+		s.offered, err = takeSample(proc.Cluster{t.Server}, func() (load.Result, error) {
 			return t.Offer(ctx, t.call, b.rate, b.keys, b.duration(), latency.Record)
 		})
 		s.offered.latency = latency
