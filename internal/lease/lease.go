@@ -37,8 +37,8 @@ const (
 	stale = int64(time.Second)
 )
 
-// Splittable reports whether slices of a limit may be leased.
-func Splittable(l *algo.Limit) bool {
+// splittable reports whether slices of a limit may be leased.
+func splittable(l *algo.Limit) bool {
 	return l.Kind != algo.SlidingLog && l.Capacity >= MinCapacity && l.Count > 0
 }
 

@@ -89,7 +89,7 @@ func (g *Ledger) close(i int) {
 // those of algo.Decide.
 func (g *Ledger) Serve(ask *Ask, lend bool, state *algo.State, now algo.Time) (Answer, error) {
 	limit := &ask.Limit
-	answer := Answer{Limit: *limit, Refused: !lend || !Splittable(limit)}
+	answer := Answer{Limit: *limit, Refused: !lend || !splittable(limit)}
 	g.Occupy(state, now)
 	for _, r := range ask.Returns {
 		g.settle(r, state, now)

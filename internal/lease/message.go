@@ -57,7 +57,7 @@ type Answer struct {
 // Append appends the Ask's wire form, the last argument of Command.
 func (a *Ask) Append(dst []byte) []byte {
 	m := wire.Message(dst)
-	putLimit(&m, &a.Limit)
+	m.Limit(&a.Limit)
 	m.Bool(a.Policy)
 	for _, n := range [...]int64{a.Cost, a.Want, a.Admitted, a.Denied, a.Charge} {
 		m.Int(n)
@@ -73,7 +73,7 @@ func (a *Ask) Append(dst []byte) []byte {
 // ParseAsk reads what Append wrote, and checks every range.
 func ParseAsk(data []byte) (a Ask, err error) {
 	r := wire.Read(data)
-	a.Limit, a.Policy = readLimit(&r), r.Bool()
+	a.Limit, a.Policy = r.Limit(), r.Bool()
 	for _, n := range [...]*int64{&a.Cost, &a.Want, &a.Admitted, &a.Denied, &a.Charge} {
 		*n = readInt(&r, 0, maxUnits)
 	}
@@ -89,7 +89,7 @@ func ParseAsk(data []byte) (a Ask, err error) {
 // Append appends the Answer's wire form, which Command replies as a bulk string.
 func (a *Answer) Append(dst []byte) []byte {
 	m := wire.Message(dst)
-	putLimit(&m, &a.Limit)
+	m.Limit(&a.Limit)
 	m.Bool(a.Refused)
 	m.Bool(a.Next.Limited)
 	m.Uint(a.ID)
@@ -104,7 +104,7 @@ func (a *Answer) Append(dst []byte) []byte {
 // ParseAnswer reads what Append wrote, and checks every range.
 func ParseAnswer(data []byte) (a Answer, err error) {
 	r := wire.Read(data)
-	a.Limit = readLimit(&r)
+	a.Limit = r.Limit()
 	a.Refused, a.Next.Limited, a.ID = r.Bool(), r.Bool(), r.Uint()
 	a.Next.Limit = a.Limit.Capacity
 	for _, n := range [...]*int64{&a.Units, &a.Charged, &a.Next.Remaining} {
@@ -127,19 +127,4 @@ func readInt(r *wire.Reader, least, most int64) int64 {
 		r.Fail()
 	}
 	return n
-}
-
-func putLimit(m *wire.Message, l *algo.Limit) {
-	m.Count(int(l.Kind))
-	m.Int(l.Count)
-	m.Int(int64(l.Window))
-	m.Int(l.Capacity)
-}
-
-func readLimit(r *wire.Reader) algo.Limit {
-	l := algo.Limit{Kind: algo.Kind(r.Below(256)), Count: r.Int(), Window: algo.Window(r.Int()), Capacity: r.Int()}
-	if l.Validate() != nil {
-		r.Fail()
-	}
-	return l
 }

@@ -171,7 +171,7 @@ func (t *Table) add(c *Call, now int64) {
 	e := &entry{
 		table: t, key: string(c.Key), db: c.DB, policy: c.Policy, asked: c.Limit,
 		view:    view{limit: c.Limit, capacity: c.Limit.Capacity},
-		leasing: Splittable(&c.Limit), demand: newDemand(now), reportAt: now,
+		leasing: splittable(&c.Limit), demand: newDemand(now), reportAt: now,
 	}
 	t.edit(func(entries map[string]*entry) {
 		if entries[e.key] == nil && len(entries) < MaxKeys {

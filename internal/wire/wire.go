@@ -1,12 +1,14 @@
 // Package wire encodes the messages that Sluice's own processes exchange: a
 // sequence of varints and length-prefixed byte strings. A reader ignores what
 // follows the fields that it knows, so a later release may add some. It imports
-// nothing else from Sluice.
+// only algo.
 package wire
 
 import (
 	"encoding/binary"
 	"errors"
+
+	"github.com/sluice/sluice/algo"
 )
 
 // ErrMalformed is the error for a message that is cut short or out of range.
@@ -37,6 +39,13 @@ func (m *Message) Bytes(b []byte) {
 func (m *Message) Text(s string) {
 	m.Count(len(s))
 	*m = append(*m, s...)
+}
+
+func (m *Message) Limit(l *algo.Limit) {
+	m.Count(int(l.Kind))
+	m.Int(l.Count)
+	m.Int(int64(l.Window))
+	m.Int(l.Capacity)
 }
 
 // Reader reads a message. After a fault every read gives zero, so it is enough
@@ -109,3 +118,12 @@ func (r *Reader) Bytes() (b []byte) {
 }
 
 func (r *Reader) Text() string { return string(r.Bytes()) }
+
+// Limit reads a limit, which must be valid.
+func (r *Reader) Limit() algo.Limit {
+	l := algo.Limit{Kind: algo.Kind(r.Below(256)), Count: r.Int(), Window: algo.Window(r.Int()), Capacity: r.Int()}
+	if l.Validate() != nil {
+		r.Fail()
+	}
+	return l
+}

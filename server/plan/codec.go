@@ -23,10 +23,9 @@ func (p *Plan) Encode(m *wire.Message, mode Mode, index int) {
 		}
 		m.Bytes(s.Key.Name)
 		m.Uint(uint64(s.Key.DB))
-		m.Uint(uint64(s.Limit.Kind))
-		for _, n := range [...]int64{s.Limit.Count, int64(s.Limit.Window), s.Limit.Capacity, s.Cost, s.ChargedAt} {
-			m.Int(n)
-		}
+		m.Limit(&s.Limit)
+		m.Int(s.Cost)
+		m.Int(s.ChargedAt)
 		if m.Bool(s.Rule != nil); s.Rule == nil {
 			continue
 		}
@@ -53,12 +52,11 @@ func (p *Plan) Decode(data []byte, keyspace *shard.Keyspace) (Mode, error) {
 	for p.rules = p.rules[:0]; r.More(); {
 		s := p.Add(r.Bytes())
 		db := uint8(r.Below(shard.Databases))
-		s.Limit = algo.Limit{Kind: algo.Kind(r.Uint()), Count: r.Int(), Window: algo.Window(r.Int()), Capacity: r.Int()}
-		s.Cost, s.ChargedAt = r.Int(), r.Int()
+		s.Limit, s.Cost, s.ChargedAt = r.Limit(), r.Int(), r.Int()
 		if r.Bool() {
 			s.Rule = p.decodeRule(&r)
 		}
-		if len(p.Steps) > MaxSteps || len(s.Key.Name) > shard.MaxKey || s.Limit.Validate() != nil {
+		if len(p.Steps) > MaxSteps || len(s.Key.Name) > shard.MaxKey {
 			return 0, wire.ErrMalformed
 		}
 		keyspace.Locate(&s.Key, db, s.Key.Name)
@@ -72,7 +70,7 @@ func (p *Plan) decodeRule(r *wire.Reader) *policy.Rule {
 	d.rule.Global = r.Bool()
 	if d.rule.Shadow, d.rule.Penalty = r.Bool(), nil; r.Bool() {
 		d.penalty = policy.Penalty{After: r.Int(), Within: algo.Window(r.Int()), Ban: time.Duration(r.Int())}
-		strikes := algo.Limit{Kind: algo.SlidingLog, Count: d.penalty.After, Window: d.penalty.Within, Capacity: d.penalty.After}
+		strikes := strikeLimit(&d.penalty)
 		if d.rule.Penalty = &d.penalty; strikes.Validate() != nil {
 			r.Fail()
 		}

@@ -16,7 +16,7 @@ func (p *Plan) Lease(tx *shard.Tx, ask *lease.Ask, lend bool) (lease.Answer, err
 	ask.Limit, s.Decision = s.Limit, algo.Decision{}
 	if s.Rule != nil && s.Rule.Penalty != nil {
 		if p.applyBan(tx, s); ask.Denied > 0 {
-			p.Strike(tx, s, ask.Denied)
+			p.strike(tx, s, ask.Denied)
 		}
 	}
 	e := tx.Open(&s.Key)

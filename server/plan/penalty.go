@@ -32,9 +32,14 @@ func (p *Plan) applyBan(tx *shard.Tx, s *Step) {
 	s.Banned, d.Limited, d.Remaining, d.ResetAfter = true, true, 0, max(d.ResetAfter, left)
 }
 
-// Strike counts denials of a step against its rule's penalty, if it has one, and
+// strikeLimit is used up by the denial that brings a ban.
+func strikeLimit(penalty *policy.Penalty) algo.Limit {
+	return algo.Limit{Kind: algo.SlidingLog, Count: penalty.After, Window: penalty.Within, Capacity: penalty.After}
+}
+
+// strike counts denials of a step against its rule's penalty, if it has one, and
 // bans the key when they reach it. Calls during a ban do not lengthen it.
-func (p *Plan) Strike(tx *shard.Tx, s *Step, denials int64) {
+func (p *Plan) strike(tx *shard.Tx, s *Step, denials int64) {
 	if s.Rule == nil || s.Rule.Penalty == nil || s.Banned {
 		return
 	}
@@ -43,7 +48,7 @@ func (p *Plan) Strike(tx *shard.Tx, s *Step, denials int64) {
 	if tx.Keyspace().Full() {
 		return // the denial matters more, and must not become an OOM
 	}
-	limit := algo.Limit{Kind: algo.SlidingLog, Count: penalty.After, Window: penalty.Within, Capacity: penalty.After}
+	limit := strikeLimit(penalty)
 	var d algo.Decision
 	if err := strikes.Check(&limit, denials, &d); err != nil || !d.Limited && d.Remaining > 0 {
 		return

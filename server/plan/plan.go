@@ -145,7 +145,7 @@ func (p *Plan) commit(tx *shard.Tx, s *Step, denied bool) error {
 		s.ChargedAt = tx.Now().Wall
 	}
 	if s.Decision.Limited && s.Cost > 0 {
-		p.Strike(tx, s, 1)
+		p.strike(tx, s, 1)
 	}
 	return nil
 }
