@@ -34,7 +34,7 @@ func (n *Node) Drain(ctx context.Context) {
 	}
 	n.view.closed = true
 	n.mu.Unlock()
-	n.Replicate(replicateTimeout)
+	n.replicate(replicateTimeout)
 	n.askEveryone(func(p *peer) <-chan struct{} { return p.exchanges.Request().Done() }, exchangeTimeout)
 	pause(ctx, drainPause) // for calls that were routed here just before
 }

@@ -164,7 +164,7 @@ func (n *Node) takeOffers(_ string, request, response []byte) ([]byte, error) {
 	}
 	response = n.absorbAll(offers, response)
 	if slices.Contains(response, taken) {
-		n.Replicate(settleTimeout / 3)
+		n.replicate(settleTimeout / 3)
 		if n.config.Save != nil {
 			_ = n.config.Save() // a failing disk is reported, and must not hold shards in limbo
 		}

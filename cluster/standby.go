@@ -47,9 +47,9 @@ const (
 	noRoom
 )
 
-// Replicate returns once every change so far is on its standby, or after the
+// replicate returns once every change so far is on its standby, or after the
 // timeout. It does not wait for a standby that is already failing.
-func (n *Node) Replicate(timeout time.Duration) {
+func (n *Node) replicate(timeout time.Duration) {
 	n.askEveryone(func(p *peer) <-chan struct{} {
 		if p.stalled.Load() {
 			return nil
@@ -58,8 +58,8 @@ func (n *Node) Replicate(timeout time.Duration) {
 	}, timeout)
 }
 
-// Commit is Replicate with the wait that a reply can afford.
-func (n *Node) Commit() { n.Replicate(replicateTimeout) }
+// Commit waits for the standbys to have every change, as long as a reply can afford.
+func (n *Node) Commit() { n.replicate(replicateTimeout) }
 
 // sent is a block in a message.
 type sent struct {

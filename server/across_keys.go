@@ -20,9 +20,9 @@ import (
 func acrossOwners(name string) (run func(*executor) error, t traits) {
 	switch name {
 	case "del", "unlink", "exists", "touch":
-		return func(x *executor) error { return x.sum(x.eachKey()) }, 0
+		return func(x *executor) error { return x.sum(x.eachKey(name)) }, 0
 	case "mget":
-		return func(x *executor) error { return x.concatenate(x.eachKey()) }, 0
+		return func(x *executor) error { return x.concatenate(x.eachKey(name)) }, 0
 	case "dbsize":
 		return func(x *executor) error { return x.sum(x.eachShard(0, shard.Count, x.call.Args)) }, clusterWide
 	case "keys":
@@ -35,8 +35,9 @@ func acrossOwners(name string) (run func(*executor) error, t traits) {
 	return nil, 0
 }
 
-func (x *executor) eachKey() []errand {
-	c, name := &x.courier, string(x.call.Args[0])
+// eachKey runs the named command on each of the call's keys.
+func (x *executor) eachKey(name string) []errand {
+	c := &x.courier
 	c.reset()
 	for i := range x.call.Keys {
 		c.add(x.call.Keys[i].Shard(), c.encode(name, x.call.Keys[i].Name))

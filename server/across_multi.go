@@ -34,9 +34,8 @@ func watchAcross(x *executor) error {
 	if err := c.checkWatch(len(c.expected) + len(x.call.Keys)); err != nil {
 		return err
 	}
-	x.call.Args[0] = []byte("@digest")
 	var expected []expectation
-	for i, e := range x.eachKey() {
+	for i, e := range x.eachKey("@digest") {
 		value, err := e.value()
 		if err != nil {
 			return err

@@ -5,12 +5,12 @@ import (
 	"errors"
 	"slices"
 
-	"github.com/sluice/sluice/server/command"
 	"github.com/sluice/sluice/server/plan"
 	"github.com/sluice/sluice/shard"
 )
 
-// groups returns the shards whose owners have steps of a plan to decide.
+// groups returns the shards whose owners have steps of a plan to decide. The
+// result is scratch space, which locating any command's keys overwrites.
 func (x *executor) groups(p *plan.Plan) []int {
 	x.positions = x.positions[:0]
 	for i := range p.Steps {
@@ -39,7 +39,8 @@ func (x *executor) decideAcross(p *plan.Plan) error {
 	return err
 }
 
-// visitGroups has each shard's owner decide its steps.
+// visitGroups has each shard's owner decide its steps. Those found unreachable
+// since x.unreachable was cleared are not waited for again.
 func (x *executor) visitGroups(p *plan.Plan, mode plan.Mode) (err error) {
 	c := &x.courier
 	c.reset()
@@ -91,31 +92,4 @@ func runSteps(x *executor) error {
 	p.EncodeOutcomes(&x.message)
 	x.out.Bulk(x.message)
 	return nil
-}
-
-// decideHere decides a plan whose shards are all this node's.
-func (x *executor) decideHere(p *plan.Plan, mode plan.Mode) error {
-	if mode != plan.Explain {
-		if err := x.checkDisk(); err != nil {
-			return err
-		}
-	}
-	var shards shard.Shards
-	for i := range p.Steps {
-		shards.Add(p.Steps[i].Key.Shard())
-	}
-	return x.atomically(&shards, x.full, func() error {
-		if err := p.Decide(x.tx, mode); err != nil {
-			return command.LimitError(err)
-		}
-		return nil
-	})
-}
-
-func (x *executor) replyToPlan(p *plan.Plan, err error) error {
-	if err == nil {
-		x.tally.DecidedPlan(p)
-		p.Reply(&x.out)
-	}
-	return err
 }

@@ -14,22 +14,7 @@ func TestACheckOfThreeRulesAllocatesNothing(t *testing.T) {
 		`name: export, match: {route: "/export/*"}, per: key, algorithm: token-bucket, limit: 100/m, burst: 150`,
 		"name: edge, per: ip, algorithm: fixed-window, limit: 100000/m",
 	})
-	var request []byte
-	for _, line := range append(numbered(64, "RL.CHECK key=k# plan=free route=/export/csv ip=2001:db8::#"), "PING") {
-		request = append(request, frame(strings.Fields(line)...)...)
-	}
-	replies := make([]byte, 64<<10)
-	round := func() {
-		_, err := c.Write(request)
-		for size := 0; err == nil && !bytes.HasSuffix(replies[:size], []byte("+PONG\r\n")); {
-			var n int
-			n, err = c.Read(replies[size:])
-			size += n
-		}
-		if err != nil || replies[0] != '*' {
-			t.Fatalf("%.50q, %v", replies, err)
-		}
-	}
+	round := c.repeatable(numbered(64, "RL.CHECK key=k# plan=free route=/export/csv ip=2001:db8::#"))
 	for range 10 {
 		round() // until the connection's buffer holds the whole pipeline
 	}
@@ -39,6 +24,27 @@ func TestACheckOfThreeRulesAllocatesNothing(t *testing.T) {
 		}
 		if allocations := testing.AllocsPerRun(99, round); allocations != 0 {
 			t.Errorf("%v allocations for 64 calls %s", allocations, phase)
+		}
+	}
+}
+
+// repeatable returns a function that sends a pipeline of limiter commands and
+// reads the replies, and allocates nothing itself.
+func (c *client) repeatable(lines []string) func() {
+	var request []byte
+	for _, line := range append(lines, "PING") {
+		request = append(request, frame(strings.Fields(line)...)...)
+	}
+	replies := make([]byte, 64<<10)
+	return func() {
+		_, err := c.Write(request)
+		for size := 0; err == nil && !bytes.HasSuffix(replies[:size], []byte("+PONG\r\n")); {
+			var n int
+			n, err = c.Read(replies[size:])
+			size += n
+		}
+		if err != nil || replies[0] != '*' {
+			c.t.Fatalf("%s: %.50q, %v", lines[0], replies, err)
 		}
 	}
 }

@@ -80,8 +80,9 @@ func explainRequest(x *executor) error {
 	for i := range usage.Steps {
 		usage.Steps[i].Cost, usage.Steps[i].Rule = 0, new(policy.Rule)
 	}
+	x.unreachable = shard.Shards{}
 	for _, p := range [...]*plan.Plan{verdicts, usage} {
-		if err := x.lookOnly(p); err != nil {
+		if err := x.decideAnywhere(p, plan.Explain); err != nil {
 			return err
 		}
 	}
@@ -94,15 +95,6 @@ func explainRequest(x *executor) error {
 		x.explainStep(&verdicts.Steps[i], &usage.Steps[i], unit)
 	}
 	return nil
-}
-
-func (x *executor) lookOnly(p *plan.Plan) error {
-	err := x.decideHere(p, plan.Explain)
-	if errors.Is(err, errElsewhere) && x.forwards() {
-		x.unreachable = shard.Shards{}
-		return x.visitGroups(p, plan.Explain)
-	}
-	return err
 }
 
 func (x *executor) explainStep(s, usage *plan.Step, unit time.Duration) {

@@ -197,3 +197,7 @@ func (s *Server) clusterInfo() []field {
 		number("shards_merged", status.Merged),
 	}
 }
+
+// Ready reports whether this node can decide: in a cluster, that it has joined,
+// is not leaving, and knows an owner for every shard.
+func (s *Server) Ready() bool { return s.Cluster == nil || s.Cluster.Status().Ready }

@@ -55,10 +55,3 @@ func (x *executor) decideUnstored(p *plan.Plan) (err error) {
 	}
 	return err
 }
-
-func (x *executor) decideAnywhere(p *plan.Plan, mode plan.Mode) error {
-	if x.forwards() {
-		return x.visitGroups(p, mode)
-	}
-	return x.decideHere(p, mode)
-}

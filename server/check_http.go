@@ -84,7 +84,3 @@ func failureIn(reply []byte) error {
 	}
 	return nil
 }
-
-// Ready reports whether this node can decide: in a cluster, that it has joined,
-// is not leaving, and knows an owner for every shard.
-func (s *Server) Ready() bool { return s.Cluster == nil || s.Cluster.Status().Ready }
