@@ -51,6 +51,7 @@ var endless = map[string]string{
 	"empty concat":   forever("local t={} for i=1,1e5 do t[i]='' end", "table.concat(t)"),
 	"find":           forever(bigText, "s:find('ab',1,true)"),
 	"backtracking":   "return ('a'):rep(200):find('.-.-.-.-.-.-b')",
+	"lazy repeats":   "return ('-'):rep(8):find(('-'):rep(4000)..'I')",
 	"balance":        "return ('('):rep(1e6):find('%b()')",
 	"gsub":           forever(bigText, "s:gsub('.','')"),
 	"format":         forever("", "string.format('%.99f',1e308)"),
@@ -138,17 +139,40 @@ func TestDepthIsBounded(t *testing.T) {
 }
 
 func TestHugeReplyDoesNotUnwindTheHost(t *testing.T) {
-	finished, chunk := false, make([]byte, 1<<20)
-	host := hostFunc(func(_ [][]byte, reply resp.Reply) bool {
-		reply.Array(100)
-		for range 100 {
-			reply.Bulk(chunk)
+	chunk := make([]byte, 1<<20)
+	for name, c := range map[string]struct {
+		steps, size int
+		element     func(resp.Reply)
+	}{
+		"text":     {lua.MaxSteps, 100, func(r resp.Reply) { r.Bulk(chunk) }},
+		"elements": {lua.MaxSteps, 4e6, resp.Reply.Null},
+		"tables":   {lua.MaxSteps, 1e6, func(r resp.Reply) { r.Map(1); r.BulkString("a"); r.Double(1) }},
+		"steps":    {1000, 1000, resp.Reply.Null},
+	} {
+		var finished bool
+		host := hostFunc(func(_ [][]byte, reply resp.Reply) bool {
+			reply.Array(c.size)
+			for range c.size {
+				c.element(reply)
+			}
+			finished = true
+			return true
+		})
+		for _, body := range []string{"return #redis.call('x')", "redis.setresp(3) return pcall(redis.call,'x')"} {
+			finished = false
+			if _, outcome := evalWithin(c.steps, host, body, &resp.Writer{}); outcome != OverBudget || !finished {
+				t.Errorf("%s: %s: outcome %d, host finished: %t", name, body, outcome, finished)
+			}
 		}
-		finished = true
-		return true
-	})
-	if _, outcome := evalOn(host, "return #redis.call('x')", &resp.Writer{}); outcome != OverBudget || !finished {
-		t.Errorf("outcome %d, host finished: %t", outcome, finished)
+	}
+}
+
+func TestAStopTakesBackOnlyItsOwnResult(t *testing.T) {
+	var out resp.Writer
+	out.Int(7)
+	got, _ := evalOn(store{}, "local t={1,2} t[3]=t return t", &out)
+	if want := ":7\r\n-ERR Script returned tables nested more than 1000 deep script: SHA\r\n"; got != want {
+		t.Errorf("got %.200q, want %q", got, want)
 	}
 }
 

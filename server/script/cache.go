@@ -14,13 +14,17 @@ import (
 // rest, so that a stream of one-off scripts never pushes out a loaded one.
 const (
 	maxCachedScripts = 10_000
-	maxCachedBytes   = 8 << 20 // of source text
+	// The memory of the compiled scripts, which is far more than their source.
+	maxPinnedBytes, maxUnpinnedBytes = 256 << 20, 32 << 20
 )
 
 // Cache holds compiled scripts. It is safe for concurrent use, and a hit takes
 // no lock, allocates nothing and normally writes nothing.
 type Cache struct {
 	byBody, bySHA sync.Map // string to *entry
+	// latest holds, for each group of SHAs, the one that was added last. It
+	// answers in a third of the time that bySHA takes.
+	latest [256]atomic.Pointer[entry]
 	// clock ticks when a script is added, which is as finely as eviction needs
 	// to know the order of use.
 	clock atomic.Uint64
@@ -37,13 +41,16 @@ type entry struct {
 
 // shelf is a set of entries with one bound.
 type shelf struct {
-	entries map[*entry]uint64 // to the time of last use, as of the latest eviction
-	bytes   int
+	entries         map[*entry]uint64 // to the time of last use, as of the latest eviction
+	bytes, maxBytes int
 }
 
 // NewCache returns an empty Cache.
 func NewCache() *Cache {
-	return &Cache{pinned: shelf{entries: map[*entry]uint64{}}, unpinned: shelf{entries: map[*entry]uint64{}}}
+	return &Cache{
+		pinned:   shelf{entries: map[*entry]uint64{}, maxBytes: maxPinnedBytes},
+		unpinned: shelf{entries: map[*entry]uint64{}, maxBytes: maxUnpinnedBytes},
+	}
 }
 
 // Load returns the script with this body, and compiles it if it is new. pin is
@@ -66,6 +73,7 @@ func (c *Cache) Load(body []byte, pin bool) (*Script, error) {
 		e = &entry{script: script}
 		c.byBody.Store(script.body, e)
 		c.bySHA.Store(script.sha, e)
+		c.latest[group(script.sha)].Store(e)
 	case pin && !e.pinned.Load():
 		c.unpinned.remove(e)
 	default:
@@ -75,9 +83,9 @@ func (c *Cache) Load(body []byte, pin bool) (*Script, error) {
 	if pin {
 		home = &c.pinned
 	}
-	c.makeRoomLocked(home, len(body))
+	c.makeRoomLocked(home, script.size())
 	home.entries[e] = 0
-	home.bytes += len(body)
+	home.bytes += script.size()
 	e.pinned.Store(pin)
 	e.used.Store(c.clock.Add(2) - 1) // later hits count as later
 	return e.script, nil
@@ -88,6 +96,9 @@ func (c *Cache) Find(sha []byte) *Script {
 	var lower [2 * sha1.Size]byte
 	if len(sha) != len(lower) {
 		return nil
+	}
+	if e := c.latest[group(sha)].Load(); e != nil && e.script.sha == string(sha) {
+		return c.touch(e).script
 	}
 	e := c.lookUp(&c.bySHA, sha)
 	if e == nil {
@@ -108,7 +119,13 @@ func (c *Cache) lookUp(index *sync.Map, key []byte) *entry {
 	if !ok {
 		return nil
 	}
-	e := found.(*entry)
+	return c.touch(found.(*entry))
+}
+
+func group[Text string | []byte](sha Text) byte { return sha[0]*16 + sha[1]*7 + sha[2] }
+
+// touch notes that e has been used.
+func (c *Cache) touch(e *entry) *entry {
 	if now := c.clock.Load(); e.used.Load() != now {
 		e.used.Store(now)
 	}
@@ -118,7 +135,7 @@ func (c *Cache) lookUp(index *sync.Map, key []byte) *entry {
 // makeRoomLocked evicts the least recently used scripts if one more would not
 // fit. It frees an eighth of the shelf, so that few additions pay for a sort.
 func (c *Cache) makeRoomLocked(s *shelf, bytes int) {
-	if len(s.entries) < maxCachedScripts && s.bytes+bytes <= maxCachedBytes {
+	if len(s.entries) < maxCachedScripts && s.bytes+bytes <= s.maxBytes {
 		return
 	}
 	for e := range s.entries {
@@ -126,7 +143,7 @@ func (c *Cache) makeRoomLocked(s *shelf, bytes int) {
 	}
 	byUse := func(a, b *entry) int { return cmp.Compare(s.entries[a], s.entries[b]) }
 	for _, e := range slices.SortedFunc(maps.Keys(s.entries), byUse) {
-		if len(s.entries) < maxCachedScripts*7/8 && s.bytes+bytes <= maxCachedBytes*7/8 {
+		if len(s.entries) < maxCachedScripts*7/8 && s.bytes+bytes <= s.maxBytes*7/8 {
 			return
 		}
 		c.evictLocked(s, e)
@@ -137,11 +154,12 @@ func (c *Cache) evictLocked(s *shelf, e *entry) {
 	s.remove(e)
 	c.byBody.Delete(e.script.body)
 	c.bySHA.Delete(e.script.sha)
+	c.latest[group(e.script.sha)].CompareAndSwap(e, nil)
 }
 
 func (s *shelf) remove(e *entry) {
 	delete(s.entries, e)
-	s.bytes -= len(e.script.body)
+	s.bytes -= e.script.size()
 }
 
 // Flush empties the cache. Scripts that callers already hold still run.
@@ -153,6 +171,17 @@ func (c *Cache) Flush() {
 			c.evictLocked(s, e)
 		}
 	}
+}
+
+// Pinned returns the scripts that came by SCRIPT LOAD.
+func (c *Cache) Pinned() []*Script {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	scripts := make([]*Script, 0, len(c.pinned.entries))
+	for e := range c.pinned.entries {
+		scripts = append(scripts, e.script)
+	}
+	return scripts
 }
 
 // Len is the number of scripts in the cache.

@@ -2,6 +2,7 @@ package script
 
 import (
 	"fmt"
+	"runtime"
 	"strings"
 	"sync"
 	"testing"
@@ -48,12 +49,25 @@ func TestCacheEvictsWhatIsNeitherPinnedNorUsed(t *testing.T) {
 	}
 }
 
-func TestCacheIsBoundedInBytes(t *testing.T) {
-	const size = 128 << 10
-	c := NewCache()
-	for i := range 100 {
-		if s := mustLoad(t, c, fmt.Sprintf("return %-*d", size, i), true); !holds(c, s) || c.Len()*size > maxCachedBytes {
-			t.Fatalf("%d scripts, newest kept: %t", c.Len(), holds(c, s))
+func TestCacheIsBoundedInMemory(t *testing.T) {
+	inUse := func() int {
+		var stats runtime.MemStats
+		runtime.GC()
+		runtime.ReadMemStats(&stats)
+		return int(stats.HeapAlloc)
+	}
+	for _, body := range []string{
+		strings.Repeat(" ", 250<<10),
+		"local x " + strings.Repeat("x=x+x+x+x x(x[1],'a') ", 150),
+	} {
+		c, before := NewCache(), inUse()
+		for i := range 200 {
+			if !holds(c, mustLoad(t, c, fmt.Sprint(body, "return ", i), false)) {
+				t.Fatal("the newest script was dropped")
+			}
+		}
+		if grown := inUse() - before; grown > maxUnpinnedBytes*5/4 || c.Len() < 50 {
+			t.Errorf("%.20q: %d scripts take %d MiB", body, c.Len(), grown>>20)
 		}
 	}
 }

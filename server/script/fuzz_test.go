@@ -9,12 +9,15 @@ import (
 	"github.com/sluice/sluice/internal/resp"
 )
 
+// fuzzSteps keeps every input quick.
+const fuzzSteps = 1_000_000
+
 func FuzzScript(f *testing.F) {
 	for _, c := range readCorpus(f) {
 		f.Add(c.body)
 	}
 	f.Fuzz(func(t *testing.T, body string) {
-		got, _ := eval(body)
+		got, _ := evalWithin(fuzzSteps, store{}, body, &resp.Writer{})
 		if n, _ := redcon.ReadNextRESP([]byte(got)); n != len(got) || n == 0 {
 			t.Errorf("not exactly one reply: %.200q", got)
 		}
@@ -26,7 +29,7 @@ func property(f *testing.F, body string) func(t *testing.T, first, second []byte
 	s := mustCompile(f, "local a,b=ARGV[1],ARGV[2] "+body)
 	return func(t *testing.T, first, second []byte) {
 		var out resp.Writer
-		outcome := s.Run(store{}, nil, [][]byte{first, second}, &out)
+		outcome := withSteps(fuzzSteps).answer(s, store{}, nil, [][]byte{first, second}, &out)
 		if got := string(out.Bytes()); outcome == Finished && strings.HasPrefix(got, "-") {
 			t.Error(got)
 		}

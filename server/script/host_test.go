@@ -6,6 +6,7 @@ import (
 	"testing"
 
 	"github.com/sluice/sluice/internal/resp"
+	"github.com/sluice/sluice/server/script/lua"
 )
 
 // hostFunc makes a Host of a function.
@@ -104,12 +105,23 @@ func mustCompile(t testing.TB, body string) *Script {
 
 // evalOn runs a script by the corpus's convention, and returns the reply with SHA for its hash.
 func evalOn(host Host, body string, out *resp.Writer) (string, Outcome) {
+	return evalWithin(lua.MaxSteps, host, body, out)
+}
+
+// withSteps returns a runner that has only so many steps left.
+func withSteps(steps int) *runner {
+	r := runners.Get().(*runner)
+	r.Spend(lua.MaxSteps - steps)
+	return r
+}
+
+func evalWithin(steps int, host Host, body string, out *resp.Writer) (string, Outcome) {
 	s, err := compile(body)
 	if err != nil {
 		out.Error(err.Error())
 		return string(out.Bytes()), Finished
 	}
-	outcome := s.Run(host, byteSlices("{k}1", "{k}2"), byteSlices("10", "2.5", "text"), out)
+	outcome := withSteps(steps).answer(s, host, byteSlices("{k}1", "{k}2"), byteSlices("10", "2.5", "text"), out)
 	return strings.ReplaceAll(string(out.Bytes()), s.SHA(), "SHA"), outcome
 }
 

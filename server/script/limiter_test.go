@@ -85,6 +85,13 @@ func BenchmarkLoadByBody(b *testing.B) {
 	})
 }
 
+func BenchmarkFind(b *testing.B) {
+	c := NewCache()
+	for sha := []byte(mustLoad(b, c, "return 1", true).SHA()); b.Loop(); {
+		c.Find(sha)
+	}
+}
+
 func BenchmarkCompile(b *testing.B) {
 	body := string(limiterBody(b, "sliding"))
 	b.ReportAllocs()

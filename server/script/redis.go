@@ -2,6 +2,7 @@ package script
 
 import (
 	"math"
+	"slices"
 	"strings"
 
 	"github.com/sluice/sluice/internal/num"
@@ -19,8 +20,8 @@ const (
 
 func redisLibrary() lua.Value {
 	return lua.Library(map[string]lua.Value{
-		"call":               lua.Builtin(redisCall),
-		"pcall":              lua.Builtin(func(a lua.Args) { reply, _ := command(a); a.Push(reply) }),
+		"call":               lua.Scalar(redisCall, nil),
+		"pcall":              lua.Scalar(func(a lua.Args) lua.Value { reply, _ := command(a); return reply }, nil),
 		"error_reply":        lua.Builtin(errorReply),
 		"status_reply":       lua.Builtin(statusReply),
 		"sha1hex":            lua.Builtin(redisSHA1Hex),
@@ -41,12 +42,12 @@ func redisLibrary() lua.Value {
 	}).Value()
 }
 
-func redisCall(a lua.Args) {
+func redisCall(a lua.Args) lua.Value {
 	reply, failed := command(a)
 	if failed {
 		a.Raise(reply)
 	}
-	a.Push(reply)
+	return reply
 }
 
 // command has the host run the command that a's arguments spell.
@@ -55,50 +56,45 @@ func command(a lua.Args) (reply lua.Value, failed bool) {
 		return errorTable(a, "ERR Please specify at least one argument for this redis lib call"), true
 	}
 	r := a.Owner.(*runner)
-	args, size := r.args[:0], 0
-	for _, v := range a.From(1) {
-		if v.Kind() == lua.KindNumber {
-			v = numberArgument(a, v.Float())
-		} else if v.Kind() != lua.KindString {
-			clear(args)
+	if a.N > len(r.args) {
+		r.args = slices.Grow(r.args[:0], a.N)[:a.N]
+	}
+	args, digits, size := r.args[:a.N], r.digits[:0], 0
+	for i, v := range a.From(1) {
+		switch v.Kind() {
+		case lua.KindString:
+			args[i] = v.Bytes()
+		case lua.KindNumber:
+			a.Spend(lua.FormatSteps)
+			start := len(digits)
+			digits = appendArgument(digits, v.Float())
+			args[i] = digits[start:len(digits):len(digits)]
+		default:
 			return errorTable(a, "ERR Lua redis lib command arguments must be strings or integers"), true
 		}
-		args = append(args, v.Bytes())
-		size += len(v.Bytes())
+		size += len(args[i])
 	}
-	// The host may keep a copy of every argument.
-	a.Allocate(size)
+	a.Allocate(size) // the host may keep a copy of every argument
 	a.Spend(commandSteps + 4*len(args))
-	r.reply.reset()
-	proceed := r.host.Call(args, &r.reply)
-	clear(args)
-	r.args = args
-	if !proceed {
+	r.reply.start()
+	if !r.host.Call(args, &r.reply) {
 		panic(aborted)
 	}
-	return r.reply.result()
+	return r.reply.finish()
 }
 
-func numberArgument(a lua.Args, f float64) lua.Value {
-	a.Spend(lua.FormatSteps)
-	var digits [32]byte
+func appendArgument(dst []byte, f float64) []byte {
 	switch {
 	case f == 0:
-		return lua.String("0") // even if negative
+		return append(dst, '0') // even if negative
 	case math.IsNaN(f):
-		return a.Copy(lua.AppendNumber(digits[:0], f))
+		return lua.AppendNumber(dst, f)
 	}
-	return a.Copy(num.AppendDouble(digits[:0], f))
-}
-
-func record(m *lua.Machine, key, v lua.Value) lua.Value {
-	t := m.NewTable(0, 1)
-	m.RawSet(t, key, v)
-	return t.Value()
+	return num.AppendDouble(dst, f)
 }
 
 func errorTable(a lua.Args, message string) lua.Value {
-	return record(a.Machine, keyErr, lua.String(message))
+	return a.NewRecord(keyErr, lua.String(message))
 }
 
 func onlyString(a lua.Args) bool { return a.N == 1 && a.Arg(1).Kind() == lua.KindString }
@@ -124,7 +120,7 @@ func statusReply(a lua.Args) {
 		a.Push(errorTable(a, wrongArguments))
 		return
 	}
-	a.Push(record(a.Machine, keyOK, a.Arg(1)))
+	a.Push(a.NewRecord(keyOK, a.Arg(1)))
 }
 
 // require raises a Redis error unless ok.

@@ -1,95 +1,171 @@
 package script
 
 import (
+	"unsafe"
+
 	"github.com/sluice/sluice/internal/num"
 	"github.com/sluice/sluice/server/script/lua"
 )
 
 // The fields by which a table stands for a reply that Lua has no type for.
 var (
-	keyErr       = lua.Key("err")
-	keyOK        = lua.Key("ok")
-	keyDouble    = lua.Key("double")
-	keyBigNumber = lua.Key("big_number")
-	keyVerbatim  = lua.Key("verbatim_string")
-	keyFormat    = lua.Key("format")
-	keyString    = lua.Key("string")
-	keyMap       = lua.Key("map")
-	keySet       = lua.Key("set")
-	keyCounted   = lua.Key("ignore_error_stats_update")
+	keyErr, keyCounted                = lua.Key("err"), lua.Key("ignore_error_stats_update")
+	keyOK, keyDouble, keyBigNumber    = lua.Key("ok"), lua.Key("double"), lua.Key("big_number")
+	keyVerbatim, keyFormat, keyString = lua.Key("verbatim_string"), lua.Key("format"), lua.Key("string")
+	keyMap, keySet                    = lua.Key("map"), lua.Key("set")
 )
+
+// elementSteps is the cost of each element of a reply.
+const elementSteps = 4
 
 // replyBuilder is the resp.Reply that turns a command's answer into a Lua value.
 //
 // A script that runs out of budget must not unwind the host in the middle of a
-// command. So the builder only takes notes, and result builds the value once
-// the host has returned.
+// command. So from start to finish the budgets are held, and the builder drops
+// whatever the run cannot afford.
 type replyBuilder struct {
-	m     *lua.Machine
-	resp3 bool
-	notes []note
-	text  []byte // of all the notes, in order
-	// tooLong means that the reply could never fit, and the rest was dropped.
-	tooLong bool
+	m      *lua.Machine
+	resp3  bool
+	open   []aggregate // outermost first
+	value  lua.Value
+	failed bool
 }
 
-// note is one call to a Reply method.
-type note struct {
-	kind   noteKind
-	size   int // of the text, or the number of elements
-	number float64
+// aggregate is an array, set or map that is waiting for elements.
+type aggregate struct {
+	shape        shape
+	table        *lua.Table
+	filled, size int
+	key          lua.Value // of a map, until its value comes
 }
 
-type noteKind uint8
+type shape uint8
 
 const (
-	noteNumber noteKind = iota
-	noteBulk
-	noteNull
-	noteStatus
-	noteError
-	noteDouble
-	noteVerbatim
-	noteArray
-	noteSet
-	noteMap
+	shapeArray shape = iota
+	shapeSet
+	shapeMap
 )
 
-const (
-	noteBytes = 24
-	// An idle builder keeps no more than this many notes, or bytes of text.
-	keptNotes, keptText = 4096, 64 << 10
-)
-
+// reset ends a run, which may have stopped in the middle of a reply.
 func (b *replyBuilder) reset() {
-	if cap(b.notes) > keptNotes || cap(b.text) > keptText {
-		b.notes, b.text = nil, nil
-	}
-	b.notes, b.text, b.tooLong = b.notes[:0], b.text[:0], false
+	clear(b.open)
+	b.resp3, b.value = false, lua.Nil
 }
 
-func (b *replyBuilder) add(n note) {
-	if b.tooLong = b.tooLong || len(b.notes)*noteBytes > lua.MaxMemory; !b.tooLong {
-		b.notes = append(b.notes, n)
+func (b *replyBuilder) start() {
+	b.m.HoldBudgets()
+	b.open, b.failed = b.open[:0], false
+}
+
+// finish returns the reply, and whether it is an error.
+func (b *replyBuilder) finish() (reply lua.Value, failed bool) {
+	b.m.EnforceBudgets()
+	reply, b.value = b.value, lua.Nil
+	return reply, b.failed
+}
+
+// add takes the next value, which may complete the aggregates around it.
+func (b *replyBuilder) add(v lua.Value) {
+	m := b.m
+	m.Spend(elementSteps)
+	for last := len(b.open) - 1; last >= 0; last-- {
+		if !m.Affords(0) {
+			return
+		}
+		a := &b.open[last]
+		switch a.filled++; {
+		case a.shape == shapeArray:
+			m.SetItem(a.table, a.filled, v)
+		case a.shape == shapeSet:
+			m.RawSet(a.table, v, lua.Bool(true))
+		case a.filled%2 == 1:
+			a.key = v
+		default:
+			m.RawSet(a.table, a.key, v)
+		}
+		if a.filled < a.size {
+			return
+		}
+		v, b.open = b.wrap(a.shape, a.table), b.open[:last]
+		a.table, a.key = nil, lua.Nil
+	}
+	b.value = v
+}
+
+func (b *replyBuilder) wrap(s shape, t *lua.Table) lua.Value {
+	switch s {
+	case shapeSet:
+		return b.m.NewRecord(keySet, t.Value())
+	case shapeMap:
+		return b.m.NewRecord(keyMap, t.Value())
+	default:
+		return t.Value()
 	}
 }
 
-func (b *replyBuilder) addText(kind noteKind, text string) {
-	if b.tooLong = b.tooLong || len(b.text)+len(text) > lua.MaxMemory; !b.tooLong {
-		b.text = append(b.text, text...)
-		b.add(note{kind: kind, size: len(text)})
+// begin starts an aggregate of size elements.
+func (b *replyBuilder) begin(s shape, size int) {
+	if !b.m.Affords(size * int(unsafe.Sizeof(lua.Nil))) {
+		return
+	}
+	room := size
+	if b.resp3 {
+		// Here a null is nil, and the length of a table with holes depends on
+		// its having grown key by key.
+		room = 0
+	} else {
+		s = shapeArray
+	}
+	t, _ := b.m.NewList(room)
+	if size == 0 {
+		b.add(b.wrap(s, t))
+		return
+	}
+	b.open = append(b.open, aggregate{})
+	a := &b.open[len(b.open)-1]
+	a.shape, a.table, a.size = s, t, size
+}
+
+// keep returns text that outlasts the command.
+func (b *replyBuilder) keep(text string) lua.Value {
+	if !b.m.Affords(len(text)) {
+		return lua.Nil
+	}
+	return b.m.Copy(lua.String(text).Bytes())
+}
+
+// addRecord adds a table of one field.
+func (b *replyBuilder) addRecord(key, v lua.Value) {
+	if b.m.Affords(0) {
+		b.add(b.m.NewRecord(key, v))
 	}
 }
 
 func (b *replyBuilder) RESP3() bool         { return b.resp3 }
-func (b *replyBuilder) Status(text string)  { b.addText(noteStatus, text) }
-func (b *replyBuilder) Error(text string)   { b.addText(noteError, text) }
-func (b *replyBuilder) Int(n int64)         { b.add(note{kind: noteNumber, number: float64(n)}) }
-func (b *replyBuilder) Bulk(text []byte)    { b.addText(noteBulk, lua.Borrow(text).Text()) }
-func (b *replyBuilder) BulkString(s string) { b.addText(noteBulk, s) }
-func (b *replyBuilder) Null()               { b.add(note{kind: noteNull}) }
+func (b *replyBuilder) Status(text string)  { b.addRecord(keyOK, b.keep(text)) }
+func (b *replyBuilder) Int(n int64)         { b.add(lua.Number(float64(n))) }
+func (b *replyBuilder) Bulk(text []byte)    { b.BulkString(lua.Borrow(text).Text()) }
+func (b *replyBuilder) BulkString(s string) { b.add(b.keep(s)) }
 func (b *replyBuilder) NullArray()          { b.Null() }
-func (b *replyBuilder) Array(n int)         { b.add(note{kind: noteArray, size: n}) }
+func (b *replyBuilder) Array(n int)         { b.begin(shapeArray, n) }
+func (b *replyBuilder) Set(n int)           { b.begin(shapeSet, n) }
+func (b *replyBuilder) Map(pairs int)       { b.begin(shapeMap, 2*pairs) }
+
+func (b *replyBuilder) Error(text string) {
+	b.failed = len(b.open) == 0
+	v := b.m.NewRecord(keyErr, b.keep(text))
+	b.m.RawSet(v.Table(), keyCounted, lua.Bool(true))
+	b.add(v)
+}
+
+func (b *replyBuilder) Null() {
+	if b.resp3 {
+		b.add(lua.Nil)
+	} else {
+		b.add(lua.Bool(false))
+	}
+}
 
 func (b *replyBuilder) Ints(ns []int64) {
 	for _, n := range ns {
@@ -98,104 +174,20 @@ func (b *replyBuilder) Ints(ns []int64) {
 }
 
 func (b *replyBuilder) Verbatim(text string) {
-	if b.resp3 {
-		b.addText(noteVerbatim, text)
-	} else {
+	if !b.resp3 {
 		b.BulkString(text)
+		return
 	}
+	v := b.m.NewRecord(keyString, b.keep(text))
+	b.m.RawSet(v.Table(), keyFormat, lua.String("txt"))
+	b.addRecord(keyVerbatim, v)
 }
 
 func (b *replyBuilder) Double(f float64) {
 	if b.resp3 {
-		b.add(note{kind: noteDouble, number: f})
-	} else {
-		var digits [32]byte
-		b.Bulk(num.AppendDouble(digits[:0], f))
+		b.addRecord(keyDouble, lua.Number(f))
+		return
 	}
-}
-
-func (b *replyBuilder) Set(n int) {
-	if b.resp3 {
-		b.add(note{kind: noteSet, size: n})
-	} else {
-		b.Array(n)
-	}
-}
-
-func (b *replyBuilder) Map(pairs int) {
-	if b.resp3 {
-		b.add(note{kind: noteMap, size: pairs})
-	} else {
-		b.Array(2 * pairs)
-	}
-}
-
-// result returns the reply as a Lua value, and whether it is an error.
-func (b *replyBuilder) result() (lua.Value, bool) {
-	if b.tooLong {
-		b.m.Allocate(lua.MaxMemory + 1)
-	}
-	b.m.Spend(4 * len(b.notes))
-	reader := noteReader{b.m, b.resp3, b.notes, b.m.Copy(b.text).Text()}
-	return reader.value(), b.notes[0].kind == noteError
-}
-
-// noteReader consumes notes and their text.
-type noteReader struct {
-	m     *lua.Machine
-	resp3 bool
-	notes []note
-	text  string
-}
-
-func (r *noteReader) take(size int) lua.Value {
-	v := lua.String(r.text[:size])
-	r.text = r.text[size:]
-	return v
-}
-
-func (r *noteReader) value() lua.Value {
-	m, n := r.m, r.notes[0]
-	r.notes = r.notes[1:]
-	switch n.kind {
-	case noteNumber:
-		return lua.Number(n.number)
-	case noteBulk:
-		return r.take(n.size)
-	case noteNull:
-		if r.resp3 {
-			return lua.Nil
-		}
-		return lua.Bool(false)
-	case noteStatus:
-		return record(m, keyOK, r.take(n.size))
-	case noteError:
-		v := record(m, keyErr, r.take(n.size))
-		m.RawSet(v.Table(), keyCounted, lua.Bool(true))
-		return v
-	case noteDouble:
-		return record(m, keyDouble, lua.Number(n.number))
-	case noteVerbatim:
-		v := record(m, keyString, r.take(n.size))
-		m.RawSet(v.Table(), keyFormat, lua.String("txt"))
-		return record(m, keyVerbatim, v)
-	case noteArray:
-		t := m.NewList(n.size)
-		for i := range n.size {
-			m.SetItem(t, i+1, r.value())
-		}
-		return t.Value()
-	case noteSet:
-		t := m.NewTable(0, 0)
-		for range n.size {
-			m.RawSet(t, r.value(), lua.Bool(true))
-		}
-		return record(m, keySet, t.Value())
-	default:
-		t := m.NewTable(0, 0)
-		for range n.size {
-			m.RawSet(t, r.value(), r.value())
-		}
-		return record(m, keyMap, t.Value())
-	}
+	var digits [32]byte
+	b.Bulk(num.AppendDouble(digits[:0], f))
 }

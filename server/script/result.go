@@ -11,21 +11,11 @@ import (
 // maxResultDepth bounds the nesting of a result, and so catches a table that holds itself.
 const maxResultDepth = 1000
 
-// writeResult writes what a script returned. A reply cannot be taken back, so
-// a dry run first finds whatever would stop it half way.
-func (r *runner) writeResult(v lua.Value, out resp.Reply) {
-	w := resultWriter{m: r.Machine, out: discard{}, clientRESP3: out.RESP3(), scriptRESP3: r.reply.resp3}
-	w.write(v, 0)
-	r.RenewBudgets()
-	w.out = out
-	w.write(v, 0)
-}
-
 // resultWriter turns Lua values into replies. It runs no metamethods.
 type resultWriter struct {
-	m                        *lua.Machine
-	out                      resp.Reply
-	clientRESP3, scriptRESP3 bool
+	m           *lua.Machine
+	out         *resp.Writer
+	scriptRESP3 bool
 }
 
 func (w *resultWriter) write(v lua.Value, depth int) {
@@ -58,7 +48,7 @@ func (w *resultWriter) text(v lua.Value) string {
 
 func (w *resultWriter) boolean(b bool) {
 	switch {
-	case w.scriptRESP3 && w.clientRESP3:
+	case w.scriptRESP3 && w.out.RESP3():
 		w.m.Stop("Sluice scripts cannot return a RESP3 boolean")
 	case b:
 		w.out.Int(1)
@@ -90,7 +80,7 @@ func (w *resultWriter) special(t *lua.Table, depth int) bool {
 	} else if v := m.RawGet(t, keyDouble); v.Kind() == lua.KindNumber {
 		w.out.Double(v.Float())
 	} else if v := m.RawGet(t, keyBigNumber); v.Kind() == lua.KindString {
-		if w.clientRESP3 {
+		if w.out.RESP3() {
 			m.Stop("Sluice scripts cannot return a RESP3 big number")
 		}
 		w.out.BulkString(lineBreaks.Replace(w.text(v)))
@@ -118,7 +108,7 @@ func (w *resultWriter) verbatim(t *lua.Table) bool {
 	if format.Kind() != lua.KindString || text.Kind() != lua.KindString {
 		return false
 	}
-	if w.clientRESP3 && format.Text() != "txt" {
+	if w.out.RESP3() && format.Text() != "txt" {
 		w.m.Stop("Sluice scripts can return a RESP3 verbatim string only in the format txt")
 	}
 	w.out.Verbatim(w.text(text))
@@ -137,21 +127,3 @@ var lineBreaks = strings.NewReplacer("\r", " ", "\n", " ")
 
 // oneLine makes text fit for a status or an error.
 func oneLine(text string) string { return lineBreaks.Replace(lualib.UpToNUL(text)) }
-
-// discard is the Reply of a dry run.
-type discard struct{}
-
-func (discard) Status(string)     {}
-func (discard) Error(string)      {}
-func (discard) Int(int64)         {}
-func (discard) Ints([]int64)      {}
-func (discard) Bulk([]byte)       {}
-func (discard) BulkString(string) {}
-func (discard) Verbatim(string)   {}
-func (discard) Double(float64)    {}
-func (discard) Null()             {}
-func (discard) NullArray()        {}
-func (discard) Array(int)         {}
-func (discard) Set(int)           {}
-func (discard) Map(int)           {}
-func (discard) RESP3() bool       { return false }

@@ -31,21 +31,20 @@ const (
 	OverBudget
 )
 
-var environment = lualib.NewEnvironment(map[string]lua.Value{"redis": redisLibrary()})
+var environment = lualib.NewEnvironment(map[string]lua.Value{"redis": redisLibrary()}, "KEYS", "ARGV")
 
 // runner is a machine with what the redis table needs during one run.
 type runner struct {
 	*lua.Machine
-	keys, argv *lua.Value
-	host       Host
-	args       [][]byte
-	reply      replyBuilder
+	host   Host
+	reply  replyBuilder
+	args   [][]byte  // as long as the run's longest command
+	digits [256]byte // the numbers among a command's arguments, if they fit
 }
 
 var runners = sync.Pool{New: func() any {
-	r := &runner{Machine: lua.NewMachine(environment, "KEYS", "ARGV")}
+	r := &runner{Machine: lua.NewMachine(environment)}
 	r.Owner, r.reply.m = r, r.Machine
-	r.keys, r.argv = r.Input("KEYS"), r.Input("ARGV")
 	return r
 }}
 
@@ -54,14 +53,19 @@ var aborted = &lua.Stop{}
 
 // Run executes the script on the caller's goroutine. Unless it is aborted, it
 // writes exactly one reply to out. keys and argv must not change meanwhile.
-func (s *Script) Run(host Host, keys, argv [][]byte, out resp.Reply) Outcome {
-	r := runners.Get().(*runner)
+func (s *Script) Run(host Host, keys, argv [][]byte, out *resp.Writer) Outcome {
+	return runners.Get().(*runner).answer(s, host, keys, argv, out)
+}
+
+// answer runs the script, and releases the runner.
+func (r *runner) answer(s *Script, host Host, keys, argv [][]byte, out *resp.Writer) Outcome {
 	r.host = host
-	outcome := Finished
+	outcome, start := Finished, out.Len()
 	switch failure, stop := r.run(s, keys, argv, out); {
 	case stop == aborted:
 		outcome = Aborted
 	case stop != nil:
+		out.Delete(start, out.Len()) // it may have stopped half way through the result
 		out.Error(fmt.Sprintf("ERR %s script: %s", stop.Reason, s.sha))
 		outcome = OverBudget
 	case failure != nil:
@@ -72,7 +76,7 @@ func (s *Script) Run(host Host, keys, argv [][]byte, out resp.Reply) Outcome {
 }
 
 // run writes the script's result to out, or returns why there is none.
-func (r *runner) run(s *Script, keys, argv [][]byte, out resp.Reply) (failure *lua.Error, stop *lua.Stop) {
+func (r *runner) run(s *Script, keys, argv [][]byte, out *resp.Writer) (failure *lua.Error, stop *lua.Stop) {
 	defer func() {
 		switch cause := recover().(type) {
 		case nil:
@@ -84,23 +88,32 @@ func (r *runner) run(s *Script, keys, argv [][]byte, out resp.Reply) (failure *l
 			panic(cause)
 		}
 	}()
-	*r.keys, *r.argv = r.list(keys), r.list(argv)
-	r.writeResult(r.Run(s.program), out)
+	r.SetInput(0, r.list(keys))
+	r.SetInput(1, r.list(argv))
+	result := r.Run(s.program)
+	w := resultWriter{m: r.Machine, out: out, scriptRESP3: r.reply.resp3}
+	w.write(result, 0)
 	return nil, nil
 }
 
 func (r *runner) list(items [][]byte) lua.Value {
-	t := r.NewList(len(items))
+	t, values := r.NewList(len(items))
 	for i, item := range items {
-		r.SetItem(t, i+1, lua.Borrow(item))
+		values[i] = lua.Borrow(item)
 	}
 	return t.Value()
 }
 
+// release returns the runner to the pool, holding on to nothing of its run.
 func (r *runner) release() {
+	const keptArgs = 1024
 	r.Reset()
+	clear(r.args)
+	if r.args = r.args[:0]; cap(r.args) > keptArgs {
+		r.args = nil
+	}
 	r.reply.reset()
-	r.host, r.reply.resp3 = nil, false
+	r.host = nil
 	runners.Put(r)
 }
 

@@ -30,6 +30,8 @@ func (s *Script) Body() string { return s.body }
 // ReadOnly reports whether the script declares the flag no-writes.
 func (s *Script) ReadOnly() bool { return s.readOnly }
 
+func (s *Script) size() int { return len(s.body) + s.program.Size() }
+
 func compile(body string) (*Script, error) {
 	s := &Script{body: body}
 	source := body

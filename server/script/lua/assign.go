@@ -19,6 +19,15 @@ func (c *compiler) local(s *ast.LocalAssignStmt) statement {
 	}
 	values, n := c.list(s.Exprs), len(s.Names)
 	slot := c.declare(s.Names...)
+	if values.rest == nil && len(values.single) == n {
+		return func(m *Machine) ending {
+			for i, o := range values.single { // nothing can see the new locals yet
+				v := o.eval(m)
+				m.stack[m.base+slot+i] = v
+			}
+			return completed
+		}
+	}
 	return func(m *Machine) ending {
 		m.popInto(slot, n, values.push(m))
 		return completed
@@ -115,6 +124,9 @@ func (c *compiler) assignment(s *ast.AssignStmt) statement {
 	for _, t := range targets {
 		t.line = c.line
 	}
+	if !slices.ContainsFunc(targets, func(t *target) bool { return !t.local }) {
+		return assignLocals(targets, values)
+	}
 	return func(m *Machine) ending {
 		places := m.top
 		for _, t := range targets {
@@ -128,6 +140,17 @@ func (c *compiler) assignment(s *ast.AssignStmt) statement {
 			t.store(m, places+2*i, m.stack[base+i])
 		}
 		m.top = places
+		return completed
+	}
+}
+
+func assignLocals(targets []*target, values *list) statement {
+	return func(m *Machine) ending {
+		base := values.pushExactly(m, len(targets))
+		for i := len(targets) - 1; i >= 0; i-- { // slices.Backward would allocate here
+			m.stack[m.base+targets[i].index] = m.stack[base+i]
+		}
+		m.top = base
 		return completed
 	}
 }

@@ -48,7 +48,7 @@ func (m *Machine) Stop(format string, args ...any) {
 
 // Spend charges the run for work, and stops it if it has done too much.
 func (m *Machine) Spend(steps int) {
-	if m.steps -= steps; m.steps < 0 {
+	if m.steps -= steps; m.steps < 0 && !m.budgetsHeld {
 		panic(outOfSteps)
 	}
 }
@@ -66,7 +66,7 @@ func (m *Machine) SpendNumeral(text string, f float64) {
 
 // Allocate charges the run for memory, and stops it if it has taken too much.
 func (m *Machine) Allocate(bytes int) {
-	if m.memory -= bytes; m.memory < 0 {
+	if m.memory -= bytes; m.memory < 0 && !m.budgetsHeld {
 		panic(outOfMemory)
 	}
 }
@@ -76,5 +76,22 @@ var (
 	outOfMemory = &Stop{fmt.Sprintf("Script exceeded its budget of %d MiB of memory", MaxMemory>>20)}
 )
 
-// RenewBudgets gives the run its whole budgets again.
-func (m *Machine) RenewBudgets() { m.steps, m.memory = MaxSteps, MaxMemory }
+// HoldBudgets lets the run overdraw its budgets until EnforceBudgets, for work
+// that must not be stopped half way. That work asks Affords as it goes.
+func (m *Machine) HoldBudgets() { m.budgetsHeld = true }
+
+// Affords reports whether the run is within its budgets, with bytes to spare.
+// If not, the run will stop at EnforceBudgets.
+func (m *Machine) Affords(bytes int) bool {
+	if bytes > m.memory {
+		m.memory = -1
+	}
+	return m.memory >= 0 && m.steps >= 0
+}
+
+// EnforceBudgets stops the run if it is over a budget.
+func (m *Machine) EnforceBudgets() {
+	m.budgetsHeld = false
+	m.Allocate(0)
+	m.Spend(0)
+}

@@ -3,6 +3,7 @@ package lua
 // function is a library function, or a Lua function with what it has captured.
 type function struct {
 	builtin  func(Args)
+	scalar   *scalar // set as well, for some library functions
 	code     *code
 	upvalues []*upvalue
 }

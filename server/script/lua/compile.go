@@ -23,7 +23,14 @@ const (
 )
 
 // Program is a compiled script. Any number of machines can run it at once.
-type Program struct{ main function }
+type Program struct {
+	main  function
+	nodes int
+}
+
+// Size estimates the program's memory in bytes. Measured, it is 25 to 140 times
+// the source, and about 160 bytes for each node of the syntax tree.
+func (p *Program) Size() int { return 160 * p.nodes }
 
 // syntaxError is a fault in the source.
 type syntaxError struct {
@@ -53,7 +60,7 @@ func Compile(source string, env *Environment) (program *Program, err error) {
 	}()
 	c := &compiler{env: env, line: 1, unfoldable: map[ast.Expr]bool{}}
 	main, _ := c.function(&ast.ParList{HasVargs: true}, chunk)
-	return &Program{function{code: main}}, nil
+	return &Program{function{code: main}, c.nodes}, nil
 }
 
 // escape matches the escapes above \255, and \\ so as not to start inside one.
@@ -105,6 +112,7 @@ type compiler struct {
 	scope *scope
 	line  int // of the latest token compiled, which is the line that Lua reports
 	depth int
+	nodes int
 	steps int // nodes in the current block so far
 	// unfoldable keeps fold from walking a long sum once for each term.
 	unfoldable map[ast.Expr]bool
@@ -149,6 +157,7 @@ func (c *compiler) descend(node ast.PositionHolder) {
 
 func (c *compiler) ascend(node ast.PositionHolder) {
 	c.line = max(c.line, node.LastLine())
+	c.nodes++
 	c.depth--
 }
 

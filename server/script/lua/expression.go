@@ -2,6 +2,7 @@ package lua
 
 import (
 	"math"
+	"slices"
 
 	"github.com/yuin/gopher-lua/ast"
 )
@@ -13,8 +14,10 @@ type expression func(*Machine) Value
 type operand struct {
 	eval   expression
 	origin origin
-	// pushAll is set for a call or "...", and pushes all of its values.
+	// pushAll is set for what may have several values, and pushes all of them.
 	pushAll func(*Machine)
+	// isOpen marks a call without parentheses around it, even if it has one value.
+	isOpen bool
 
 	isLocal, isConstant bool
 	slot                int
@@ -34,12 +37,21 @@ func (c *compiler) binary(left, right *operand) *binary {
 // both evaluates the operands. Lua reads a local only when the operator runs,
 // so in x + f() it sees what f has assigned to x.
 func (b *binary) both(m *Machine) (left, right Value) {
-	if b.left.isLocal {
-		right = b.right.eval(m)
-		return m.stack[m.base+b.left.slot], right
+	if !b.left.isLocal {
+		left = b.left.eval(m)
 	}
-	left = b.left.eval(m)
-	return left, b.right.eval(m)
+	switch o := b.right; {
+	case o.isLocal:
+		right = m.stack[m.base+o.slot]
+	case o.isConstant:
+		right = o.value
+	default:
+		right = o.eval(m)
+	}
+	if b.left.isLocal {
+		left = m.stack[m.base+b.left.slot]
+	}
+	return left, right
 }
 
 func (c *compiler) siteOf(o *operand) *site {
@@ -166,12 +178,10 @@ func (c *compiler) global(name string) *operand {
 	if v := c.env.Globals.Field(key); !v.IsNil() {
 		return known(v, from)
 	}
-	return &operand{origin: from, eval: func(m *Machine) Value {
-		if v := m.globals.Field(key); !v.IsNil() {
-			return v
-		}
-		return m.index(m.globals.Value(), key, at)
-	}}
+	if i := slices.Index(c.env.Inputs, name); i >= 0 {
+		return &operand{origin: from, eval: func(m *Machine) Value { return *m.inputs[i] }}
+	}
+	return &operand{origin: from, eval: func(m *Machine) Value { return m.index(m.globals.Value(), key, at) }}
 }
 
 func (c *compiler) field(object, key *operand) *operand {

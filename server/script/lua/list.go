@@ -27,8 +27,16 @@ func (c *compiler) list(nodes []ast.Expr) *list {
 // push pushes the values and returns where they start.
 func (l *list) push(m *Machine) int {
 	base := m.top
+	if base+len(l.single) > len(m.stack) {
+		m.grow(base + len(l.single))
+	}
 	for _, o := range l.single {
-		m.Push(o.eval(m))
+		v := o.value
+		if !o.isConstant {
+			v = o.eval(m)
+		}
+		m.stack[m.top] = v
+		m.top++
 	}
 	if l.rest != nil {
 		l.rest(m)
@@ -107,7 +115,10 @@ func (call *invocation) run(m *Machine) int {
 }
 
 func (call *invocation) operand(parenthesized bool) *operand {
-	o := &operand{eval: func(m *Machine) Value { return m.popFirst(call.run(m)) }}
+	if s := call.scalar(); s != nil {
+		return &operand{eval: s.compile(call.args, &call.site), isOpen: !parenthesized}
+	}
+	o := &operand{isOpen: !parenthesized, eval: func(m *Machine) Value { return m.popFirst(call.run(m)) }}
 	if !parenthesized {
 		o.pushAll = func(m *Machine) { call.run(m) }
 	}
@@ -134,11 +145,15 @@ func (c *compiler) constructor(e *ast.TableExpr) expression {
 		} else if o := c.expression(field.Value); i == len(e.Fields)-1 && o.pushAll != nil {
 			rest = o.pushAll
 		} else {
-			entries = append(entries, entry{item: o})
-			items++
+			if entries = append(entries, entry{item: o}); i < len(e.Fields)-1 || !o.isOpen {
+				items++
+			}
 		}
 	}
 	items, fields = roundedSize(items), roundedSize(fields)
+	if fields == 0 && rest == nil {
+		return plainList(entries, max(items, len(entries)))
+	}
 	return func(m *Machine) Value {
 		t, base, stored := m.NewTable(items, fields), m.top, 0
 		for _, entry := range entries {
@@ -153,6 +168,17 @@ func (c *compiler) constructor(e *ast.TableExpr) expression {
 			rest(m)
 		}
 		m.storeItems(t, stored, base)
+		return t.Value()
+	}
+}
+
+// plainList is a constructor of positional values, whose number is known.
+func plainList(entries []entry, size int) expression {
+	return func(m *Machine) Value {
+		t := m.NewTable(size, 0)
+		for i, entry := range entries {
+			t.array[i] = entry.item.eval(m)
+		}
 		return t.Value()
 	}
 }

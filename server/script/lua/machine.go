@@ -12,6 +12,8 @@ type Environment struct {
 	Globals *Table
 	// GlobalsMeta and StringMeta are the metatables of _G and of strings.
 	GlobalsMeta, StringMeta *Table
+	// Inputs names the globals that each run is given.
+	Inputs []string
 }
 
 // Machine runs one script at a time, and keeps its storage for the next.
@@ -29,10 +31,12 @@ type Machine struct {
 	tail     Value      // the function that a tail call is about to enter
 	raised   *Error     // on its way to the nearest Try
 
-	memory  int // left to allocate
-	heap    heap
-	env     *Environment
-	globals *Table
+	memory      int // left to allocate
+	budgetsHeld bool
+	heap        heap
+	env         *Environment
+	globals     *Table
+	inputs      []*Value // within globals
 
 	// Random is the run's own generator, once the script has seeded one.
 	Random rand.Source
@@ -48,22 +52,24 @@ type frame struct {
 }
 
 const (
-	initialStack = 48
+	initialStack = 32
 	// keptStack is the most that an idle machine holds on to.
 	keptStack = 1024
 )
 
-// NewMachine returns a machine whose globals are those of env, _G, and the
-// named inputs.
-func NewMachine(env *Environment, inputs ...string) *Machine {
+// NewMachine returns a machine whose globals are those of env, its inputs, and _G.
+func NewMachine(env *Environment) *Machine {
 	m := &Machine{env: env, stack: make([]Value, initialStack), steps: MaxSteps, memory: MaxMemory}
 	m.globals = m.NewTable(0, len(env.Globals.nodes))
-	for _, name := range inputs { // first, so that each is found at once
+	for _, name := range env.Inputs {
 		m.RawSet(m.globals, Key(name), Bool(false))
 	}
 	m.RawSet(m.globals, Key("_G"), m.globals.Value())
 	for name, value := range m.All(env.Globals) {
 		m.RawSet(m.globals, name, value)
+	}
+	for _, name := range env.Inputs {
+		m.inputs = append(m.inputs, &m.globals.find(Key(name)).value)
 	}
 	m.globals.meta, m.globals.frozen = env.GlobalsMeta, true
 	m.heap = newHeap()
@@ -71,8 +77,8 @@ func NewMachine(env *Environment, inputs ...string) *Machine {
 	return m
 }
 
-// Input returns where the value of one of NewMachine's inputs is kept.
-func (m *Machine) Input(name string) *Value { return &m.globals.find(Key(name)).value }
+// SetInput gives a value to the global that is named by Inputs[i].
+func (m *Machine) SetInput(i int, v Value) { *m.inputs[i] = v }
 
 // Reset ends a run. It renews the budgets and voids every Value that the run made.
 func (m *Machine) Reset() {
@@ -84,13 +90,16 @@ func (m *Machine) Reset() {
 	m.stack, m.calls, m.open = m.stack[:initialStack], m.calls[:0], m.open[:0]
 	m.frame, m.tail, m.raised, m.Random = frame{}, Nil, nil, nil
 	m.top, m.height, m.nested = 0, 0, 0
-	m.RenewBudgets()
+	m.steps, m.memory, m.budgetsHeld = MaxSteps, MaxMemory, false
 	m.heap.reset()
 }
 
 // Run runs a compiled script and returns its first result. It panics with an
 // *Error if the script fails, and with a *Stop if it is stopped.
-func (m *Machine) Run(p *Program) Value { return m.Call(p.main.value()) }
+func (m *Machine) Run(p *Program) Value {
+	m.calls, m.nested = append(m.calls, activation{}), 1
+	return m.popFirst(m.enter(&p.main, 0))
+}
 
 // Push puts v on the stack, as an argument or a result.
 func (m *Machine) Push(v Value) {

@@ -55,9 +55,9 @@ func (c *compiler) statement(node ast.Stmt) statement {
 	case *ast.FuncDefStmt:
 		return c.definition(s)
 	case *ast.FuncCallStmt:
-		call := c.call(s.Expr.(*ast.FuncCallExpr))
+		call := c.call(s.Expr.(*ast.FuncCallExpr)).operand(true).eval
 		return func(m *Machine) ending {
-			m.top = call.run(m)
+			call(m)
 			return completed
 		}
 	case *ast.DoBlockStmt:
@@ -106,10 +106,17 @@ func (c *compiler) conditional(s *ast.IfStmt) statement {
 func (c *compiler) returning(s *ast.ReturnStmt) statement {
 	if len(s.Exprs) == 1 {
 		if e, ok := s.Exprs[0].(*ast.FuncCallExpr); ok && !e.AdjustRet {
-			return tailCall(c.call(e))
+			call := c.call(e)
+			if call.scalar() == nil {
+				return tailCall(call)
+			}
+			return returnValues(&list{single: []*operand{call.operand(true)}})
 		}
 	}
-	values := c.list(s.Exprs)
+	return returnValues(c.list(s.Exprs))
+}
+
+func returnValues(values *list) statement {
 	return func(m *Machine) ending {
 		m.returned = values.push(m)
 		return returned

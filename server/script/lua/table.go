@@ -43,8 +43,18 @@ func (m *Machine) NewTable(items, fields int) *Table {
 }
 
 // NewList returns a table for n consecutive keys, of the size that it would
-// reach if they were added one by one.
-func (m *Machine) NewList(n int) *Table { return m.NewTable(powerOfTwo(n), 0) }
+// reach if they were added one by one, and the places of their values.
+func (m *Machine) NewList(n int) (*Table, []Value) {
+	t := m.NewTable(powerOfTwo(n), 0)
+	return t, t.array[:n]
+}
+
+// NewRecord returns a table of one field, whose key was made by Key.
+func (m *Machine) NewRecord(key, v Value) Value {
+	t := m.NewTable(0, 1)
+	t.nodes[0].key, t.nodes[0].value = key, v
+	return t.Value()
+}
 
 // powerOfTwo rounds n up, and leaves 0 alone.
 func powerOfTwo(n int) int { return min(n, 1) << bits.Len(uint(n-1)) }

@@ -26,8 +26,6 @@ func baseFunctions() functions {
 		"ipairs":       iterate(lua.Builtin(nextItem), lua.Int(0)),
 		"select":       selectArgs,
 		"unpack":       unpack,
-		"tonumber":     toNumber,
-		"tostring":     toString,
 		"getmetatable": getMetatable,
 		"setmetatable": setMetatable,
 		"type":         func(a lua.Args) { a.Push(lua.String(a.Any(1).Kind().String())) },
@@ -146,22 +144,27 @@ func unpack(a lua.Args) {
 	}
 }
 
-func toNumber(a lua.Args) {
-	var f float64
-	var ok bool
-	if base := a.IntOr(2, 10); base == 10 {
-		f, ok = a.ToNumber(a.Any(1))
-	} else {
-		text := a.Text(1)
-		a.Check(base >= 2 && base <= 36, 2, "base out of range")
-		a.Spend(20 + len(text))
-		f, ok = parseUnsigned(text, base)
+func toNumber(a lua.Args) lua.Value {
+	base := a.IntOr(2, 10)
+	if base == 10 {
+		return numberOrNil(a.ToNumber(a.Any(1)))
 	}
-	if ok {
-		a.Push(lua.Number(f))
-	} else {
-		a.Push(lua.Nil)
+	text := a.Text(1)
+	a.Check(base >= 2 && base <= 36, 2, "base out of range")
+	a.Spend(20 + len(text))
+	return numberOrNil(parseUnsigned(text, base))
+}
+
+// decimal is the shortcut for tonumber.
+func decimal(m *lua.Machine, v, base lua.Value) (lua.Value, bool) {
+	return numberOrNil(m.ToNumber(v)), base.IsNil()
+}
+
+func numberOrNil(f float64, ok bool) lua.Value {
+	if !ok {
+		return lua.Nil
 	}
+	return lua.Number(f)
 }
 
 // parseUnsigned reads a whole string as C's strtoul does: a minus sign wraps
@@ -189,17 +192,17 @@ func parseUnsigned(text string, base int) (float64, bool) {
 	return float64(n), true
 }
 
-func toString(a lua.Args) {
+func toString(a lua.Args) lua.Value {
 	v := a.Any(1)
 	if text, ok := a.ToText(v); ok {
-		a.Push(lua.String(text))
-	} else if handler := a.Metamethod(v, metaToString); !handler.IsNil() {
-		a.Push(a.Call(handler, v))
-	} else {
-		text := Describe(v)
-		a.Allocate(len(text))
-		a.Push(lua.String(text))
+		return lua.String(text)
 	}
+	if handler := a.Metamethod(v, metaToString); !handler.IsNil() {
+		return a.Call(handler, v)
+	}
+	text := Describe(v)
+	a.Allocate(len(text))
+	return lua.String(text)
 }
 
 // Describe is tostring without metamethods.

@@ -16,11 +16,13 @@ type (
 	functions = map[string]func(lua.Args)
 )
 
-// NewEnvironment returns the libraries, with extra globals beside them.
-func NewEnvironment(extra map[string]lua.Value) *lua.Environment {
+// NewEnvironment returns the libraries, with extra globals and the named inputs beside them.
+func NewEnvironment(extra map[string]lua.Value, inputs ...string) *lua.Environment {
 	stringTable := stringLibrary()
 	globals := fields{
 		"_VERSION": lua.String("Lua 5.1"),
+		"tonumber": lua.Scalar(toNumber, decimal),
+		"tostring": lua.Scalar(toString, nil),
 		"string":   stringTable,
 		"table":    tableLibrary(),
 		"math":     mathLibrary(),
@@ -33,6 +35,7 @@ func NewEnvironment(extra map[string]lua.Value) *lua.Environment {
 		Globals:     library(baseFunctions(), globals).Table(),
 		GlobalsMeta: lua.Library(fields{"__index": lua.Builtin(missingGlobal)}),
 		StringMeta:  lua.Library(fields{"__index": stringTable}),
+		Inputs:      inputs,
 	}
 }
 

@@ -12,9 +12,6 @@ const radiansPerDegree float64 = math.Pi / 180
 func mathLibrary() lua.Value {
 	const trigSteps = 10
 	return library(functions{
-		"abs":   func(a lua.Args) { a.Push(lua.Number(math.Abs(a.Number(1)))) },
-		"ceil":  func(a lua.Args) { a.Push(lua.Number(math.Ceil(a.Number(1)))) },
-		"floor": func(a lua.Args) { a.Push(lua.Number(math.Floor(a.Number(1)))) },
 		"deg":   func(a lua.Args) { a.Push(lua.Number(a.Number(1) / radiansPerDegree)) },
 		"rad":   func(a lua.Args) { a.Push(lua.Number(a.Number(1) * radiansPerDegree)) },
 		"ldexp": func(a lua.Args) { twos := a.Int(2); a.Push(lua.Number(math.Ldexp(a.Number(1), twos))) },
@@ -37,12 +34,26 @@ func mathLibrary() lua.Value {
 		"mod":   fmod,
 		"modf":  modf,
 		"frexp": frexp,
-		"min":   extreme(false),
-		"max":   extreme(true),
 
 		"random":     random,
 		"randomseed": func(a lua.Args) { a.Random = &rand48{uint64(uint32(a.Int(1)))<<16 | 0x330e} },
-	}, fields{"pi": lua.Number(math.Pi), "huge": lua.Number(math.Inf(1))})
+	}, fields{
+		"abs": total(math.Abs), "ceil": total(math.Ceil), "floor": total(math.Floor),
+		"min": extreme(false), "max": extreme(true),
+		"pi": lua.Number(math.Pi), "huge": lua.Number(math.Inf(1)),
+	})
+}
+
+// total wraps a cheap function that is defined for every number. Were it
+// inlined, Go would inline nothing within the copies of its closures.
+//
+//go:noinline
+func total(fn func(float64) float64) lua.Value {
+	return lua.Scalar(
+		func(a lua.Args) lua.Value { return lua.Number(fn(a.Number(1))) },
+		func(_ *lua.Machine, x, _ lua.Value) (lua.Value, bool) {
+			return lua.Number(fn(x.Float())), x.Kind() == lua.KindNumber
+		})
 }
 
 // unary wraps a function of one number. A NaN's sign shows when it is printed,
@@ -95,16 +106,22 @@ func frexp(a lua.Args) {
 	a.Push(lua.Int(exponent))
 }
 
-func extreme(largest bool) func(lua.Args) {
-	return func(a lua.Args) {
+func extreme(largest bool) lua.Value {
+	pick := func(best, x float64) float64 {
+		if largest && x > best || !largest && x < best {
+			return x
+		}
+		return best
+	}
+	return lua.Scalar(func(a lua.Args) lua.Value {
 		best := a.Number(1)
 		for i := 2; i <= a.N; i++ {
-			if x := a.Number(i); largest && x > best || !largest && x < best {
-				best = x
-			}
+			best = pick(best, a.Number(i))
 		}
-		a.Push(lua.Number(best))
-	}
+		return lua.Number(best)
+	}, func(_ *lua.Machine, x, y lua.Value) (lua.Value, bool) {
+		return lua.Number(pick(x.Float(), y.Float())), x.Kind() == lua.KindNumber && y.Kind() == lua.KindNumber
+	})
 }
 
 // rand48 is POSIX's lrand48, which a seeded script gets on Redis.
