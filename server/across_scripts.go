@@ -1,12 +1,22 @@
 package server
 
 import (
+	"context"
+	"slices"
 	"strings"
 	"time"
+
+	"github.com/sluice/sluice/cluster"
 )
 
-// fetchTimeout leaves an owner time to answer the node that is waiting for it.
-const fetchTimeout = 250 * time.Millisecond
+const (
+	// fetchTimeout leaves an owner time to answer the node that is waiting for it.
+	fetchTimeout = 250 * time.Millisecond
+	// spreadInterval is how often a node looks for members that lack its scripts.
+	spreadInterval = 100 * time.Millisecond
+	// spreadBytes is as much source as a member can compile well within forwardTimeout.
+	spreadBytes = 64 << 10
+)
 
 // fetchScriptFor comes before a command is run, while it holds no lock that matters.
 func (x *executor) fetchScriptFor(cmd *entry, args [][]byte) {
@@ -16,7 +26,7 @@ func (x *executor) fetchScriptFor(cmd *entry, args [][]byte) {
 }
 
 // fetchScript asks the other nodes for a script that this one lacks: one that
-// was loaded before it joined, or that came with EVAL. It may release the locks.
+// came with EVAL, or has yet to be spread here. It may release the locks.
 func (x *executor) fetchScript(sha []byte) {
 	s := x.server
 	if s.Cluster == nil || len(sha) != shaLength || s.scripts.Find(sha) != nil {
@@ -25,7 +35,7 @@ func (x *executor) fetchScript(sha []byte) {
 	_, errands := x.courier.broadcast(fetchTimeout, "@script", sha)
 	for i := range errands {
 		if body, err := errands[i].value(); err == nil && len(body.Data) > 0 {
-			_, _ = s.scripts.Load(body.Data, true) // on failure the caller reports NOSCRIPT
+			_, _ = s.scripts.Load(body.Data, false) // on failure the caller reports NOSCRIPT
 			return
 		}
 	}
@@ -46,4 +56,44 @@ func (x *executor) onEveryNode() {
 	if x.forwards() {
 		x.courier.broadcast(forwardTimeout, string(x.call.Args[0]), x.call.Args[1:]...)
 	}
+}
+
+// spreadScripts gives each new member the loaded scripts, until the context
+// ends. So they outlive the nodes that they were loaded on, used or not.
+func (s *Server) spreadScripts(ctx context.Context) {
+	ticker := time.NewTicker(spreadInterval)
+	defer ticker.Stop()
+	var supplied []cluster.Member
+	for last := false; !last; {
+		select {
+		case <-ticker.C:
+		case <-ctx.Done():
+			last = true // its heir may have joined a moment ago
+		}
+		routes := s.Cluster.Routes()
+		var now []cluster.Member
+		for i, member := range routes.Members {
+			if i == cluster.Self || slices.Contains(supplied, member) || s.sendScripts(routes, i) {
+				now = append(now, member)
+			}
+		}
+		supplied = now
+	}
+}
+
+// sendScripts reports whether a member has taken every loaded script.
+func (s *Server) sendScripts(routes *cluster.Routes, member int) bool {
+	x := s.borrowExecutor(0)
+	defer x.release()
+	c := &x.courier
+	for scripts := s.scripts.Pinned(); len(scripts) > 0; {
+		for c.reset(); len(scripts) > 0 && len(c.frames) < spreadBytes; scripts = scripts[1:] {
+			c.add(member, c.encode("SCRIPT", []byte("LOAD"), []byte(scripts[0].Body())))
+		}
+		c.pack(routes, func(*errand) int { return member })
+		if c.send(routes, forwardTimeout); c.errands[0].err != nil { // a parcel fails as a whole
+			return false
+		}
+	}
+	return true
 }
