@@ -76,6 +76,7 @@ type Node struct {
 
 	handedOff, merged, promoted atomic.Int64
 	reportedCopyBytes           atomic.Int64
+	absences                    absences
 
 	mu        sync.Mutex // for the rest, and for tx
 	tx        *shard.Tx

@@ -61,7 +61,9 @@ func (n *Node) followMembersLocked() {
 		}
 		if peers[m.Name] = old[m.Name]; old[m.Name] == nil {
 			n.config.Log.Info("a node has joined", "address", m.Addr)
-			peers[m.Name] = n.addPeer(m)
+			if peers[m.Name] = n.addPeer(m); !hasRunOf(old, m) {
+				n.absences.end(m, time.Now())
+			}
 		}
 	}
 	if maps.Equal(old, peers) {
@@ -72,10 +74,15 @@ func (n *Node) followMembersLocked() {
 		if peers[name] != nil {
 			continue
 		}
-		if r := p.report.Load(); r != nil && r.phase == draining {
-			n.config.Log.Info("a node has left", "address", p.Addr)
-		} else {
+		r := p.report.Load()
+		lost := r == nil || r.phase != draining
+		if lost {
 			n.config.Log.Warn("a node is lost", "address", p.Addr)
+		} else {
+			n.config.Log.Info("a node has left", "address", p.Addr)
+		}
+		if !hasRunOf(peers, p.Member) {
+			n.absences.begin(p.Member, lost, time.Now())
 		}
 		p.stop()
 		n.config.Transport.Disconnect(p.Peer)

@@ -39,6 +39,7 @@ func (s *Server) policyInfo() []field {
 		number("policy_reloads", stats.Reloads),
 		number("policy_reload_failures", stats.Failures),
 		number("policy_overrides", s.Overrides.Len()),
+		{"policy_overrides_hash", strconv.FormatUint(s.Overrides.Digest(), 16)},
 	}
 	if stats.Err != nil {
 		fields = append(fields, field{"policy_error", strconv.Quote(stats.Err.Error())})

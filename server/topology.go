@@ -187,6 +187,7 @@ func (s *Server) clusterInfo() []field {
 		number("cluster_ready", flag(status.Ready)),
 		number("cluster_members", status.Members),
 		number("cluster_members_unreachable", status.Unreachable),
+		{"cluster_lost", strings.Join(status.Lost, ",")},
 		number("shards", status.Shards),
 		number("shards_without_standby", status.Unbacked),
 		number("standby_shards", status.Copies),

@@ -77,6 +77,14 @@ func (s *Set) Len() int {
 	return len(s.state.Load().entries)
 }
 
+// Digest changes whenever the overrides do. Nodes that agree have the same one.
+func (s *Set) Digest() uint64 {
+	if s == nil {
+		return 0
+	}
+	return s.state.Load().digest
+}
+
 // Limit returns the limit in force on the rule's counter with this key: an
 // override's, or else the rule's own. It takes no lock, and allocates only the
 // first time that an override meets a rule.

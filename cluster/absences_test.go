@@ -1,0 +1,37 @@
+package cluster
+
+import (
+	"slices"
+	"testing"
+	"time"
+)
+
+func TestALostMemberIsMissedUntilItIsReplaced(t *testing.T) {
+	simulate(t, func(l *ledger) {
+		expectLost := func(story string, want ...string) {
+			l.settle(5 * time.Second)
+			if got := l.live()[0].node.Status().Lost; !slices.Equal(got, want) {
+				l.t.Errorf("after %s, %v are lost, want %v", story, got, want)
+			}
+		}
+		leaver, victim := l.live()[1], l.live()[2]
+		leaver.stop()
+		expectLost("a drain")
+		l.crash(victim, 100*ms)
+		expectLost("a crash", victim.addr)
+		l.start(leaver.machine)
+		expectLost("the other's return", victim.addr)
+		l.grow(1)
+		expectLost("a replacement")
+		l.audit(1)
+	})
+}
+
+func TestAnAbsenceIsForgottenInTime(t *testing.T) {
+	var a absences
+	var began time.Time
+	a.begin(Member{ID: "a"}, true, began)
+	if before, after := a.lost(began.Add(absenceLifetime)), a.lost(began.Add(absenceLifetime+1)); len(before) != 1 || len(after) != 0 {
+		t.Errorf("%d were lost, and then %d", len(before), len(after))
+	}
+}
