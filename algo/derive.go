@@ -17,7 +17,7 @@ func Return(l *Limit, prev *State, units int64, charged, now Time, next *State) 
 	}
 	switch left := alone.Expires - now.Mono; {
 	case left <= 0:
-	case l.Kind == GCRA || l.Kind == TokenBucket:
+	case l.Kind.IsBucket():
 		// The nanosecond covers the rounding of alone.
 		next.Expires -= left - min(alone.A, 1)
 	case l.Kind == SlidingCounter && left <= int64(l.Window):

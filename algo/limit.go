@@ -5,7 +5,8 @@ import (
 	"strconv"
 )
 
-// Kind names an algorithm. The values are stored on disk.
+// Kind names an algorithm. The values are stored on disk as kinds of record, a
+// numbering that package shard goes on with from 6.
 type Kind uint8
 
 // The five algorithms.
@@ -15,7 +16,12 @@ const (
 	FixedWindow
 	SlidingCounter
 	SlidingLog
+
+	LastKind = iota
 )
+
+// IsBucket reports whether the algorithm refills steadily, rather than by windows.
+func (k Kind) IsBucket() bool { return k == GCRA || k == TokenBucket }
 
 // String returns the algorithm's name as a policy file spells it.
 func (k Kind) String() string {

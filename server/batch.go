@@ -2,61 +2,15 @@ package server
 
 import (
 	"errors"
-	"slices"
 	"time"
 
-	"github.com/sluice/sluice/internal/hot"
 	"github.com/sluice/sluice/internal/resp"
-	"github.com/sluice/sluice/internal/wire"
-	"github.com/sluice/sluice/policy"
-	"github.com/sluice/sluice/server/command"
-	"github.com/sluice/sluice/server/meter"
 	"github.com/sluice/sluice/server/plan"
 	"github.com/sluice/sluice/shard"
-	"github.com/sluice/sluice/shard/disk"
 )
 
-const (
-	batchSize = shard.MaxPrefetch
-	// flushSize is how many reply bytes are gathered before they are sent.
-	flushSize = 64 << 10
-)
-
-// executor is everything needed to run a connection's requests. Connections
-// borrow one from a pool, so on a busy core the same one stays in the cache.
-type executor struct {
-	server *Server
-	conn   *conn
-	tx     *shard.Tx
-	out    resp.Writer
-	call   command.Call
-
-	requests []request
-	args     [][]byte                 // of all the requests
-	keys     [3 * batchSize]shard.Key // to prefetch
-	located  int
-	shapes   uint64
-	plans    [batchSize]plan.Plan
-	check    command.CheckArgs
-	fields   policy.Request
-	full     bool // memory was full when the batch began
-	sampler  hot.Sampler
-	tally    meter.Tally
-
-	positions []int
-	allKeys   []shard.Key // of the running command, if it has several
-	watched   shard.Key
-	script    scriptHost
-
-	// For a cluster: sending commands to their owners, and being the owner.
-	courier     courier
-	holding     holding
-	message     wire.Message
-	unreachable shard.Shards
-	peer        conn
-	refused     shard.Shards
-	lengths     []byte
-}
+// batchSize is the most requests that are parsed before any of them runs.
+const batchSize = 64
 
 // request is a command with its arguments, or a reason to refuse them.
 type request struct {
@@ -65,31 +19,9 @@ type request struct {
 	frame   []byte
 	shape   uint64 // as in command.Call
 	refusal error
-	keys    []shard.Key // its first key, if it has one
+	keys    []shard.Key // its key, if the command has exactly one
 	plan    *plan.Plan  // its limits, if it checks several
 	planErr error
-}
-
-func newExecutor(s *Server) *executor {
-	x := &executor{server: s, tx: s.Keyspace.NewTx(), tally: s.meter.NewTally()}
-	x.call.Tally, x.script.call.Tally = &x.tally, &x.tally
-	x.call.Tx, x.call.Reply = x.tx, &x.out
-	x.script.x, x.script.call.Tx, x.courier.x = x, x.tx, x
-	return x
-}
-
-func (x *executor) attach(c *conn) {
-	x.conn, x.call.DB = c, c.db
-	x.out.UseRESP3(c.resp3)
-}
-
-// release returns the executor to the pool. One that has grown very large is
-// dropped, since on a busy server the pool would keep it for ever.
-func (x *executor) release() {
-	x.conn.db, x.conn = x.call.DB, nil
-	if x.out.Cap() <= 32<<20 && cap(x.args) <= 64<<10 {
-		x.server.executors.Put(x)
-	}
 }
 
 // answer runs every whole request that the connection has read.
@@ -110,12 +42,10 @@ func (x *executor) answer() {
 // prepareBatch parses the next requests, and does once what they all need.
 func (x *executor) prepareBatch() error {
 	err := x.parseBatch()
+	x.ahead.Finish()
 	keyspace, now := x.server.Keyspace, x.server.Now()
 	if x.full = keyspace.Full(); x.full {
 		keyspace.Reclaim(now)
-	}
-	for keys := range slices.Chunk(x.keys[:x.located], shard.MaxPrefetch) {
-		keyspace.Prefetch(keys)
 	}
 	x.tx.SetTime(now)
 	x.conn.lastRead = now.Mono
@@ -127,9 +57,9 @@ func (x *executor) parseBatch() error {
 	if c.stranger {
 		limit = 1 // the next frame's limits depend on how this one turns out
 	}
-	x.requests, x.args, x.located = x.requests[:0], x.args[:0], 0
+	x.requests, x.args = x.requests[:0], x.args[:0]
 	var last resp.Template
-	for len(x.requests) < limit && x.located < len(x.keys) {
+	for len(x.requests) < limit {
 		input := c.in.bytes()
 		if key, size := last.Match(input); size > 0 {
 			c.in.consume(size)
@@ -142,7 +72,7 @@ func (x *executor) parseBatch() error {
 		}
 		c.in.consume(size)
 		if len(args) > len(x.args) {
-			if r := x.route(args[len(x.args):], input[:size]); r.keys != nil && r.command.oneKey {
+			if r := x.route(args[len(x.args):], input[:size]); r.keys != nil {
 				last.Set(r.frame, r.args)
 			} else {
 				last.Clear()
@@ -168,15 +98,16 @@ func (x *executor) route(args [][]byte, frame []byte) *request {
 	case r.command.plan != nil:
 		r.plan = &x.plans[len(x.requests)-1]
 		r.planErr = r.command.plan(x, args, r.plan)
-		for i := 0; r.planErr == nil && i < len(r.plan.Steps) && x.located < len(x.keys); i++ {
-			x.keys[x.located] = r.plan.Steps[i].Key
-			x.located++
+		for i := 0; r.planErr == nil && i < len(r.plan.Steps); i++ {
+			x.ahead.Add(&r.plan.Steps[i].Key)
 		}
 	case r.command.Keys.First > 0 && len(args[r.command.Keys.First]) <= shard.MaxKey:
-		x.locateFirst(r, args[r.command.Keys.First])
+		if keys := x.lookAhead(args[r.command.Keys.First]); r.command.oneKey {
+			r.keys = keys
+		}
 	case r.command.FindKeys != nil:
 		if x.positions = r.command.FindKeys(args, x.positions[:0]); len(x.positions) > 0 && len(args[x.positions[0]]) <= shard.MaxKey {
-			x.locateFirst(r, args[x.positions[0]]) // only so that it is prefetched
+			x.lookAhead(args[x.positions[0]])
 		}
 	}
 	return r
@@ -184,18 +115,22 @@ func (x *executor) route(args [][]byte, frame []byte) *request {
 
 // repeat adds a request that is the last one again, on another key.
 func (x *executor) repeat(key, frame []byte) {
-	x.requests = append(x.requests, request{})
-	last, r := &x.requests[len(x.requests)-2], &x.requests[len(x.requests)-1]
-	x.args = append(x.args, last.args...)
-	r.command, r.shape, r.frame, r.args = last.command, last.shape, frame, x.args[len(x.args)-len(last.args):]
+	n, before := len(x.requests), len(x.args)
+	x.requests = x.requests[:n+1]
+	r := &x.requests[n]
+	*r = x.requests[n-1]
+	x.args = append(x.args, r.args...)
+	r.frame, r.args = frame, x.args[before:]
 	r.args[1] = key
-	x.locateFirst(r, key)
+	r.keys = x.lookAhead(key)
 }
 
-func (x *executor) locateFirst(r *request, name []byte) {
-	r.keys = x.keys[x.located:][:1]
-	x.server.Keyspace.Locate(&r.keys[0], x.call.DB, name)
-	x.located++
+// lookAhead locates a key for the newest request, and starts to fetch it.
+func (x *executor) lookAhead(name []byte) []shard.Key {
+	key := &x.keys[len(x.requests)-1]
+	x.server.Keyspace.Locate(&key[0], x.call.DB, name)
+	x.ahead.Add(&key[0])
+	return key[:]
 }
 
 func (x *executor) runBatch() {
@@ -219,76 +154,10 @@ func (x *executor) runBatch() {
 			i++
 		}
 		if x.out.Len() >= flushSize {
-			if x.out.Overflowed() && i == first+1 {
-				x.out.Delete(start, x.out.Len())
-				x.fail(errReplyTooLarge)
-				x.note(r, start, began)
-			}
-			x.flush()
-			x.readClock()
+			x.spill(x.requests[first:i], start, began)
 		}
 	}
 	x.tx.Unlock()
 	x.countCalls(x.requests[:i])
-	c.stats.commands.Add(int64(len(x.requests)))
-}
-
-// fail replies with an error, unless it is nil.
-func (x *executor) fail(err error) {
-	if err != nil {
-		x.out.Error(err.Error())
-	}
-}
-
-func (x *executor) refuseStream(err error) {
-	if errors.Is(err, resp.ErrHTTP) {
-		x.server.Log.Debug("closed a connection that sent HTTP", "client", x.conn.socket.RemoteAddr())
-	}
-	x.hangUp("ERR " + err.Error())
-}
-
-// hangUp ends the connection with an error.
-func (x *executor) hangUp(message string) {
-	if !x.conn.closing {
-		x.out.Error(message)
-	}
-	x.conn.closing = true
-}
-
-// flush sends the replies so far, holding no lock.
-func (x *executor) flush() {
-	x.tx.Unlock()
-	if err := x.commit(); err != nil {
-		x.replaceReplies(err) // they would acknowledge writes that may not last
-	}
-	if x.out.Overflowed() {
-		x.replaceReplies(errReplyTooLarge)
-	}
-	if x.out.Len() > 0 {
-		if _, err := x.conn.stream.Write(x.out.Bytes()); err != nil {
-			x.conn.closing = true
-		}
-	}
-	x.out.Reset()
-}
-
-// commit makes what has been written safe, if --persist always asks for that.
-func (x *executor) commit() error {
-	s := x.server
-	if !x.tx.Wrote() || s.Disk == nil || s.Disk.Mode() != disk.Always {
-		return nil
-	}
-	if s.Cluster != nil {
-		s.Cluster.Commit()
-	}
-	if err := s.Disk.Sync(); err != nil {
-		return errDisk(err)
-	}
-	return nil
-}
-
-func (x *executor) replaceReplies(err error) {
-	x.out.Reset()
-	x.out.Error(err.Error())
-	x.conn.closing = true
+	c.stats.commands.Add(int64(i))
 }

@@ -29,6 +29,9 @@ func errDisk(cause error) error {
 }
 
 // execute runs one request. It writes the reply, or returns an error to send.
+//
+// It leaves the shards locked, so that a run of commands on one takes its lock
+// once. Whatever may wait, for a socket or a disk, must unlock them first.
 func (x *executor) execute(r *request) error {
 	c, cmd := x.conn, r.command
 	if r.refusal != nil || c.stranger || c.multi != nil || c.channels != nil {
@@ -45,7 +48,7 @@ func (x *executor) execute(r *request) error {
 			return err
 		}
 	}
-	if cmd.oneKey && r.keys != nil && r.keys[0].DB == x.call.DB && !x.full {
+	if r.keys != nil && r.keys[0].DB == x.call.DB && !x.full {
 		// The usual case.
 		x.call.Keys, x.call.Shape = r.keys, r.shape
 		x.tx.Lock(r.keys[0].Shard())

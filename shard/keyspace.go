@@ -84,6 +84,8 @@ type Key struct {
 	hash  uint64
 	shard uint16
 	DB    uint8
+	// likelySlot is where in its segment's index to look first. Any value is safe.
+	likelySlot uint32
 }
 
 // Locate fills in key, which then refers to name. The name must be no longer

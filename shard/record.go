@@ -35,14 +35,27 @@ const (
 	Totals Kind = 14
 )
 
-// IsLimiter reports whether the kind is one of the native limiters.
-func (k Kind) IsLimiter() bool { return k >= GCRA && k <= SlidingLog || k == shortLog }
+// A sixth algorithm cannot simply take the next number: only 15 is free, and
+// Kind(algo.Kind) would have to map it. This stops compiling if the two collide.
+const _ = integer - Kind(algo.LastKind) - 1
 
-func (k Kind) isPackedLimiter() bool { return k >= GCRA && k <= SlidingCounter }
+// Sets of kinds, a bit for each.
+const (
+	packedLimiters = 1<<GCRA | 1<<TokenBucket | 1<<FixedWindow | 1<<SlidingCounter
+	limiters       = packedLimiters | 1<<SlidingLog | 1<<shortLog
+	objectKinds    = 1<<SlidingLog | 1<<longString | 1<<Hash | 1<<SortedSet | 1<<List | 1<<Set
+)
+
+func (k Kind) in(set uint16) bool { return set>>k&1 != 0 }
+
+// IsLimiter reports whether the kind is one of the native limiters.
+func (k Kind) IsLimiter() bool { return k.in(limiters) }
+
+func (k Kind) isPackedLimiter() bool { return k.in(packedLimiters) }
 
 // isObject reports whether the value lives on the Go heap, the record holding
 // only its handle.
-func (k Kind) isObject() bool { return k == SlidingLog || k >= longString && k <= Set }
+func (k Kind) isObject() bool { return k.in(objectKinds) }
 
 func (k Kind) visible() Kind {
 	switch k {
@@ -84,7 +97,12 @@ const (
 	markBits     = 1<<3 - 1
 )
 
-func (r record) header() uint32     { return binary.LittleEndian.Uint32(r) }
+// header copies first, or the compiler reads the bytes one by one to share them with kind and marks.
+func (r record) header() uint32 {
+	word := [4]byte(r)
+	return binary.LittleEndian.Uint32(word[:])
+}
+
 func (r record) kind() Kind         { return Kind(r[0] & 0xF) }
 func (r record) db() uint8          { return r[0] >> 4 }
 func (r record) marks() readers     { return readers(r[1] & markBits) }
@@ -110,12 +128,18 @@ func (r record) counted() []byte {
 func (r record) liveAt(now algo.Time) bool { return r.deadline() > Deadline(now.Mono) }
 
 func (r record) is(key *Key) bool {
-	return r.db() == key.DB && string(r.key()) == string(key.Name)
+	const nameBits = 0xF<<4 | (1<<14-1)<<18
+	return r.header()&nameBits == key.header() && string(r[recordHeader:][:len(key.Name)]) == string(key.Name)
+}
+
+// header returns the bits of a record's header that the key determines.
+func (k *Key) header() uint32 {
+	return uint32(k.DB)<<4 | uint32(len(k.Name))<<18
 }
 
 // init makes r a deleted record of key, with room for a value.
 func (r record) init(key *Key, valueSize int) {
-	binary.LittleEndian.PutUint32(r, uint32(key.DB)<<4|uint32(valueSize)<<11|uint32(len(key.Name))<<18)
+	binary.LittleEndian.PutUint32(r, key.header()|uint32(valueSize)<<11)
 	r.setDeadline(0)
 	copy(r[recordHeader:], key.Name)
 }

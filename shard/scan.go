@@ -65,8 +65,8 @@ func (s *shard) scan(from uint64, count int, yield func(record)) (to uint64) {
 	}
 	to = min(end, from+1+span*uint64(count)/uint64(seg.keys+1))
 	first, last := seg.home(from<<positionBits), seg.home((to-1)<<positionBits)
-	for n, i := uint32(0), first; n < seg.groups; n, i = n+1, seg.after(i) {
-		g := seg.group(i)
+	for n, i := uint32(0), first; int(n) < len(seg.index); n, i = n+1, seg.after(i) {
+		g := &seg.index[i]
 		for set := g.tags() & highBits; set != 0; set &= set - 1 {
 			r := seg.record(g.offset(firstSlot(set)))
 			if at := s.ks.hash(r.db(), r.key()) >> positionBits; from <= at && at < to && r.liveAt(s.now) {

@@ -5,6 +5,7 @@ import (
 	"iter"
 	"math/bits"
 	"sync/atomic"
+	"unsafe"
 )
 
 // segment is a small hash table in one block of memory: an index, and after it
@@ -17,50 +18,51 @@ import (
 // look-up reads one cache line of it.
 type segment struct {
 	// The first cache line seldom changes. A prefetch reads it without the lock.
-	halves  *[2]link // set if this is a branch and holds no keys itself
-	mem     []byte
-	groups  uint32
-	depth   uint8    // how many leading bits of the hash chose this segment
-	soonest Deadline // no key expires before this
-	chunk   *chunk
-	end     int // where the next record goes
+	halves *[2]link // set if this is a branch and holds no keys itself
+	mem    []byte
+	index  []group // the start of mem
+	groups uint32
+	depth  uint8 // how many leading bits of the hash chose this segment
 
+	soonest        Deadline // no key expires before this
 	changed        [readerCount]changeList
+	chunk          *chunk
+	end            int // where the next record goes
 	room           int // index slots left
 	keys, keyBytes int // of the records that are not deleted
 
-	_ [48]byte // to whole cache lines, which is also how Go then aligns it
+	_ [24]byte // to whole cache lines, which is also how Go then aligns it
 }
 
 // link is a place in a shard's tree of segments.
 type link = atomic.Pointer[segment]
 
 const (
-	groupSize = 32
-	groupLoad = 7 // of 8 slots, on average
-	lowBits   = 0x0101010101010101
-	highBits  = 0x8080808080808080
+	groupSize  = 32
+	groupSlots = 8
+	groupLoad  = 7 // of 8 slots, on average
+	lowBits    = 0x0101010101010101
+	highBits   = 0x8080808080808080
 )
 
-// group is a slice of the index that starts at a group.
-type group []byte
+type group [groupSize]byte
 
-func (g group) tags() uint64 { return binary.LittleEndian.Uint64(g) }
+func (g *group) tags() uint64 { return binary.LittleEndian.Uint64(g[:]) }
 
 // matching sets the high bit of each slot that may hold a key with this hash.
-func (g group) matching(hash uint64) uint64 {
+func (g *group) matching(hash uint64) uint64 {
 	same := g.tags() ^ lowBits*uint64(tag(hash))
 	return (same - lowBits) &^ same & highBits
 }
 
 // empty sets the high bit of each free slot.
-func (g group) empty() uint64 { return ^g.tags() & highBits }
+func (g *group) empty() uint64 { return ^g.tags() & highBits }
 
-func (g group) offset(slot int) int {
+func (g *group) offset(slot int) int {
 	return int(binary.LittleEndian.Uint32(g[7+3*slot:]) >> 8)
 }
 
-func (g group) setOffset(slot, offset int) {
+func (g *group) setOffset(slot, offset int) {
 	g[8+3*slot], g[9+3*slot], g[10+3*slot] = byte(offset), byte(offset>>8), byte(offset>>16)
 }
 
@@ -70,13 +72,17 @@ func firstSlot(set uint64) int { return bits.TrailingZeros64(set) >> 3 & 7 }
 // home returns the group where the search for a hash starts. It rises with the
 // hash, which is what lets a scan resume in a segment that has been rebuilt.
 func (seg *segment) home(hash uint64) uint32 {
-	return uint32(hash << (seg.depth & 63) >> 32 * uint64(seg.groups) >> 32)
+	return uint32(hash << (seg.depth & 63) >> 32 * uint64(len(seg.index)) >> 32)
 }
 
-func (seg *segment) group(i uint32) group { return group(seg.mem[i*groupSize:][:groupSize]) }
+// place puts the segment in a block of memory, with its index first.
+func (seg *segment) place(mem []byte, from *chunk, groups int) {
+	seg.mem, seg.chunk, seg.groups = mem, from, uint32(groups)
+	seg.index = unsafe.Slice((*group)(mem), groups)
+}
 
 func (seg *segment) after(i uint32) uint32 {
-	if i+1 == seg.groups {
+	if int(i+1) == len(seg.index) {
 		return 0
 	}
 	return i + 1
@@ -86,8 +92,17 @@ func (seg *segment) record(offset int) record { return record(seg.mem[offset:]) 
 
 // find returns the offset of the key's record, deleted or not, or 0.
 func (seg *segment) find(key *Key) int {
+	if i := key.likelySlot / groupSlots; int(i) < len(seg.index) {
+		if offset := seg.index[i].offset(int(key.likelySlot % groupSlots)); offset != 0 && seg.record(offset).is(key) {
+			return offset
+		}
+	}
+	return seg.search(key)
+}
+
+func (seg *segment) search(key *Key) int {
 	for i := seg.home(key.hash); ; i = seg.after(i) {
-		g := seg.group(i)
+		g := &seg.index[i]
 		for set := g.matching(key.hash); set != 0; set &= set - 1 {
 			if offset := g.offset(firstSlot(set)); seg.record(offset).is(key) {
 				return offset
@@ -107,7 +122,7 @@ func (seg *segment) add(hash uint64, size, replaces int) int {
 	offset := seg.end
 	seg.end += size
 	for i := seg.home(hash); ; i = seg.after(i) {
-		g := seg.group(i)
+		g := &seg.index[i]
 		if replaces != 0 {
 			for set := g.matching(hash); set != 0; set &= set - 1 {
 				if slot := firstSlot(set); g.offset(slot) == replaces {
@@ -125,7 +140,7 @@ func (seg *segment) add(hash uint64, size, replaces int) int {
 	}
 }
 
-func (seg *segment) start() int { return int(seg.groups) * groupSize }
+func (seg *segment) start() int { return len(seg.index) * groupSize }
 
 // records yields every record, deleted ones too, with its offset.
 func (seg *segment) records() iter.Seq2[int, record] {

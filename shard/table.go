@@ -81,10 +81,11 @@ func (s *shard) depthOf(hash uint64) (depth uint8) {
 func (s *shard) newSegment(depth uint8, records, bytes int) *segment {
 	percent := 108 + rand.IntN(18)
 	records, bytes = records*percent/100+4, bytes*percent/100+128
-	seg := &segment{depth: depth, groups: uint32(records/groupLoad + 1), soonest: Never}
-	seg.room, seg.end = int(seg.groups)*groupLoad, seg.start()
-	seg.mem, seg.chunk = s.ks.memory.take(seg.start() + bytes)
-	clear(seg.mem[:seg.start()])
+	groups := records/groupLoad + 1
+	seg := &segment{depth: depth, soonest: Never, room: groups * groupLoad, end: groups * groupSize}
+	mem, from := s.ks.memory.take(seg.end + bytes)
+	seg.place(mem, from, groups)
+	clear(seg.index)
 	return seg
 }
 
@@ -166,7 +167,8 @@ func (s *shard) empty(old *segment, home func(hash uint64) *segment) {
 func (s *shard) relocate(at *link) {
 	old := at.Load()
 	seg := *old
-	seg.mem, seg.chunk = s.ks.memory.take(len(old.mem))
+	mem, from := s.ks.memory.take(len(old.mem))
+	seg.place(mem, from, len(old.index))
 	copy(seg.mem, old.mem[:old.end])
 	at.Store(&seg)
 	s.ks.memory.give(old.mem, old.chunk)

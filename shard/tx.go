@@ -49,7 +49,7 @@ func (ks *Keyspace) NewTx() *Tx {
 func (tx *Tx) Keyspace() *Keyspace { return tx.ks }
 
 // SetTime gives the time for the commands that follow. Locking a shard moves it
-// forward if that shard has seen a later one.
+// forward if that shard has seen a later one, so call it with none held.
 func (tx *Tx) SetTime(now algo.Time) { tx.now = now }
 
 // Now returns the transaction's time, which stands still while it holds a lock.
@@ -116,7 +116,7 @@ func (tx *Tx) Confine(on bool) { tx.confined = on }
 // Size returns the number of keys in a database, as Keyspace.Size does.
 func (tx *Tx) Size(db uint8) int64 {
 	if tx.confined {
-		return int64(tx.Count(db))
+		return int64(tx.liveKeys(db))
 	}
 	return tx.ks.Size(db)
 }

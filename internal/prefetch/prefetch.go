@@ -5,15 +5,9 @@
 // time went on cache misses. It imports nothing.
 package prefetch
 
-import "unsafe"
-
 // Read fetches the cache lines of two addresses, which need not be valid.
-//
-//go:noescape
-func Read(a, b unsafe.Pointer)
+func Read(a, b uintptr)
 
 // Write is Read for memory that is about to be changed, which another core's
 // cache must give up.
-//
-//go:noescape
-func Write(a, b unsafe.Pointer)
+func Write(a, b uintptr)

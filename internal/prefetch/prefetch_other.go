@@ -2,10 +2,8 @@
 
 package prefetch
 
-import "unsafe"
-
 // Read does nothing on this processor.
-func Read(_, _ unsafe.Pointer) {}
+func Read(_, _ uintptr) {}
 
 // Write does nothing on this processor.
-func Write(_, _ unsafe.Pointer) {}
+func Write(_, _ uintptr) {}

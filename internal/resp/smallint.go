@@ -21,15 +21,35 @@ var smallInts = func() (words [10001]uint64) {
 func (w *Writer) Int(n int64) { w.Ints([]int64{n}) }
 
 func (w *Writer) Ints(ns []int64) {
-	buf := w.buf
-	for _, n := range ns {
-		if i := uint64(n + 1); i < uint64(len(smallInts)) && cap(buf)-len(buf) >= 8 {
-			word := smallInts[i]
-			binary.LittleEndian.PutUint64(buf[len(buf):len(buf)+8], word)
-			buf = buf[:len(buf)+int(word>>56)]
-		} else {
-			buf = redcon.AppendInt(buf, n)
-		}
+	for ns = w.smallInts(ns); len(ns) > 0; ns = w.smallInts(ns[1:]) {
+		w.largeInt(ns[0])
 	}
-	w.buf = buf
+}
+
+// smallInts writes while it has room and an entry in the table, and returns the
+// rest. It calls nothing, so its variables stay in registers.
+func (w *Writer) smallInts(ns []int64) (rest []int64) {
+	room, at, table := w.buf[:cap(w.buf)], len(w.buf), &smallInts
+	for i, n := range ns {
+		if uint64(n+1) >= uint64(len(table)) || at+8 > len(room) {
+			rest = ns[i:]
+			break
+		}
+		word := table[n+1]
+		binary.LittleEndian.PutUint64(room[at:at+8], word)
+		at += int(word >> 56)
+	}
+	w.buf = w.buf[:at]
+	return rest
+}
+
+// largeInt adds four digits to an entry of the table, for waits in milliseconds and the like.
+func (w *Writer) largeInt(n int64) {
+	if n < 1e4 || n >= 1e8 {
+		w.buf = redcon.AppendInt(w.buf, n)
+		return
+	}
+	w.Int(n / 1e4)
+	low := uint32(n % 1e4)
+	w.buf = append(w.buf[:len(w.buf)-len("\r\n")], '0'+byte(low/1000), '0'+byte(low/100%10), '0'+byte(low/10%10), '0'+byte(low%10), '\r', '\n')
 }

@@ -22,7 +22,7 @@ func (t *Template) Set(frame []byte, args [][]byte) {
 		return
 	}
 	head := name + nameSize + len("\r\n$")
-	if keySize, key := shortLength(frame, head); key != 0 {
+	if keySize, key := keyLength(frame, head); key > 0 {
 		t.head, t.tail = frame[:head], frame[key+keySize:]
 	}
 }
@@ -31,15 +31,25 @@ func (t *Template) Set(frame []byte, args [][]byte) {
 func (t *Template) Clear() { t.head = nil }
 
 // Match returns the key and size of the request that buf starts with, if it is
-// whole and differs from the template only in a key of under 100 bytes.
-// Otherwise the size is 0.
+// whole and differs from the template only in a key of under 1,000
+// bytes. Otherwise the size is 0.
 func (t *Template) Match(buf []byte) (key []byte, size int) {
 	if t.head == nil || !bytes.HasPrefix(buf, t.head) {
 		return nil, 0
 	}
-	n, start := shortLength(buf, len(t.head))
-	if end := start + n; start != 0 && end <= len(buf) && bytes.HasPrefix(buf[end:], t.tail) {
+	n, start := keyLength(buf, len(t.head))
+	if end := start + n; start > 0 && end <= len(buf) && bytes.HasPrefix(buf[end:], t.tail) {
 		return buf[start:end:end], end + len(t.tail)
 	}
 	return nil, 0
+}
+
+// keyLength is length for keys under 1,000 bytes.
+func keyLength(buf []byte, at int) (n, next int) {
+	if n, next = shortLength(buf, at); next == 0 {
+		if n, next = length(buf, at); uint(n) >= 1000 {
+			return 0, 0
+		}
+	}
+	return n, next
 }

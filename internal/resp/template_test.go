@@ -3,6 +3,7 @@ package resp_test
 import (
 	"bytes"
 	"slices"
+	"strings"
 	"testing"
 
 	"github.com/sluice/sluice/internal/resp"
@@ -14,6 +15,8 @@ func FuzzTemplate(f *testing.F) {
 	for _, second := range []string{
 		first, first[:len(first)-1],
 		"*3\r\n$6\r\nINCRBY\r\n$12\r\nanother\r\nkey\r\n$1\r\n5\r\nPING\r\n",
+		"*3\r\n$6\r\nINCRBY\r\n$200\r\n" + strings.Repeat("k", 200) + "\r\n$1\r\n5\r\n",
+		"*3\r\n$6\r\nINCRBY\r\n$-2\r\n$1\r\n5\r\n",
 		"*3\r\n$6\r\nINCRBY\r\n$0\r\n\r\n$1\r\n5\r\n",
 		"*3\r\n$6\r\nINCRBY\r\n$1\r\na\r\n$1\r\n6\r\n",
 		"*3\r\n$6\r\nINCRBY\r\n$99\r\na\r\n$1\r\n5\r\n",

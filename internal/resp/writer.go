@@ -49,9 +49,16 @@ func (w *Writer) Overflowed() bool { return len(w.buf) > MaxReply }
 func (w *Writer) RESP3() bool        { return w.resp3 }
 func (w *Writer) Status(text string) { w.buf = redcon.AppendString(w.buf, text) }
 func (w *Writer) Error(text string)  { w.buf = redcon.AppendError(w.buf, text) }
-func (w *Writer) Array(n int)        { w.buf = redcon.AppendArray(w.buf, n) }
 func (w *Writer) Set(n int)          { w.aggregate('~', n, n) }
 func (w *Writer) Map(pairs int)      { w.aggregate('%', pairs, 2*pairs) }
+
+func (w *Writer) Array(n int) {
+	if uint(n) <= 9 {
+		w.buf = append(w.buf, '*', '0'+byte(n), '\r', '\n')
+	} else {
+		w.buf = redcon.AppendArray(w.buf, n)
+	}
+}
 
 // Push starts a message that no command asked for.
 func (w *Writer) Push(n int) { w.aggregate('>', n, n) }

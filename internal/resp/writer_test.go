@@ -30,6 +30,8 @@ func TestWriter(t *testing.T) {
 		{func(w *resp.Writer) { w.Set(3) }, "*3\r\n", "~3\r\n"},
 		{func(w *resp.Writer) { w.Map(3) }, "*6\r\n", "%3\r\n"},
 		{func(w *resp.Writer) { w.Push(3) }, "*3\r\n", ">3\r\n"},
+		{func(w *resp.Writer) { w.Ints([]int64{9999, 1e4, -2, 10203, 1e8 - 1, 1e8}) }, ":9999\r\n:10000\r\n:-2\r\n:10203\r\n:99999999\r\n:100000000\r\n", ""},
+		{func(w *resp.Writer) { w.Array(9); w.Array(10) }, "*9\r\n*10\r\n", ""},
 		{func(w *resp.Writer) { w.Ints([]int64{1, 2, 3}); w.Delete(4, 8) }, ":1\r\n:3\r\n", ""},
 	} {
 		var w resp.Writer

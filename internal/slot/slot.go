@@ -2,7 +2,10 @@
 // from Sluice.
 package slot
 
-import "bytes"
+import (
+	"bytes"
+	"encoding/binary"
+)
 
 // Count is the number of slots.
 const Count = 16384
@@ -15,25 +18,30 @@ func Of(key []byte) uint16 {
 			key = key[open+1 : open+1+length]
 		}
 	}
-	return crc16(key) % Count
+	return tables.sum(key) % Count
 }
 
-// crc16 is CRC-16/XMODEM, eight bytes at a step: a byte at a time, every
+// crcTables[n][c] is the CRC of the byte c followed by n zero bytes.
+type crcTables [8][256]uint16
+
+// sum is CRC-16/XMODEM, eight bytes at a step: a byte at a time, every
 // look-up waits for the one before, and that cost more than the decision.
-func crc16(b []byte) (crc uint16) {
-	for ; len(b) >= 8; b = b[8:] {
-		crc = tables[7][b[0]^byte(crc>>8)] ^ tables[6][b[1]^byte(crc)] ^
-			tables[5][b[2]] ^ tables[4][b[3]] ^ tables[3][b[4]] ^
-			tables[2][b[5]] ^ tables[1][b[6]] ^ tables[0][b[7]]
+//
+//go:noinline
+func (t *crcTables) sum(b []byte) uint16 {
+	crc, at := uint16(0), 0
+	for ; at <= len(b)-8; at += 8 {
+		b := (*[8]byte)(b[at : at+8])
+		first := binary.BigEndian.Uint16(b[:]) ^ crc
+		crc = t[5][b[2]] ^ t[4][b[3]] ^ t[3][b[4]] ^ t[2][b[5]] ^ t[1][b[6]] ^ t[0][b[7]] ^ t[7][first>>8] ^ t[6][byte(first)]
 	}
-	for _, c := range b {
-		crc = crc<<8 ^ tables[0][c^byte(crc>>8)]
+	for ; at < len(b); at++ {
+		crc = crc<<8 ^ t[0][b[at]^byte(crc>>8)]
 	}
 	return crc
 }
 
-// tables[n][c] is the CRC of the byte c followed by n zero bytes.
-var tables = func() (t [8][256]uint16) {
+var tables = func() (t crcTables) {
 	const polynomial = 0x1021
 	for c := range 256 {
 		crc := uint16(c) << 8

@@ -3,7 +3,7 @@ package slot
 import "testing"
 
 func TestChecksumMatchesTheStandardCheckValue(t *testing.T) {
-	if got := crc16([]byte("123456789")); got != 0x31C3 {
+	if got := tables.sum([]byte("123456789")); got != 0x31C3 {
 		t.Errorf("crc16 = %#x, want 0x31c3", got)
 	}
 }
@@ -17,7 +17,7 @@ func TestOnlyTheFirstFullTagIsHashed(t *testing.T) {
 		"a{b":                    "a{b",
 		"}a{a-rather-long-tag}z": "a-rather-long-tag",
 	} {
-		if got, want := Of([]byte(key)), crc16([]byte(hashed))%Count; got != want {
+		if got, want := Of([]byte(key)), tables.sum([]byte(hashed))%Count; got != want {
 			t.Errorf("Of(%q) = %d, want %d, the slot of %q", key, got, want, hashed)
 		}
 	}

@@ -43,6 +43,12 @@ func checkAll(c *Call) error {
 	for i := range p.Steps {
 		p.Steps[i].Key = c.Keys[i]
 	}
+	return c.ChargePlan()
+}
+
+// ChargePlan decides the call's Plan, whose shards must be held, and replies.
+func (c *Call) ChargePlan() error {
+	p := &c.Plan
 	if err := p.Decide(c.Tx, plan.Charge); err != nil {
 		return LimitError(err)
 	}
@@ -65,6 +71,17 @@ func PlanLimits(args [][]byte, p *plan.Plan) (isLimiter bool, err error) {
 	}
 	p.Reset()
 	return true, planCheck(kind, args[1], args[2:], p)
+}
+
+// PlanOne is PlanLimits for a limiter command on one key. It reports false for
+// other commands and for bad arguments.
+func PlanOne(args [][]byte, p *plan.Plan) bool {
+	if limiterNamed(args[0]) == 0 {
+		return false
+	}
+	_, err := PlanLimits(args, p)
+	p.Bare = true
+	return err == nil
 }
 
 func planAll(args [][]byte, p *plan.Plan) error {
