@@ -57,7 +57,7 @@ func (w *world) nodeFaults(ctx context.Context) error {
 	}
 	// These customers are idle by then, so only the sender can notice what is missing.
 	idle := w.counted(faultCustomers, faultRate, onlyEU)
-	if _, err := w.drive(ctx, idle, func() error { return sleep(ctx, w.lag()) }); err != nil {
+	if _, err := w.drive(ctx, idle, func() error { return proc.Sleep(ctx, w.lag()) }); err != nil {
 		return err
 	}
 	if _, _, err := w.awaitAgreement(ctx, idle); err != nil {
@@ -82,7 +82,7 @@ func (w *world) survive(ctx context.Context, f fault) error {
 		if err := f.happen(); err != nil {
 			return err
 		}
-		return sleep(ctx, 2*w.lag())
+		return proc.Sleep(ctx, 2*w.lag())
 	})
 	if err != nil {
 		return err

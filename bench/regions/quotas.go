@@ -8,6 +8,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/sluice/sluice/bench/proc"
 	"github.com/sluice/sluice/bench/report"
 )
 
@@ -65,7 +66,7 @@ func (w *world) quotas(ctx context.Context) error {
 			over[i] = append(over[i], newCustomer(r, overRate, split))
 		}
 	}
-	took, err := w.drive(ctx, slices.Concat(append(over, under...)...), func() error { return sleep(ctx, w.length) })
+	took, err := w.drive(ctx, slices.Concat(append(over, under...)...), func() error { return proc.Sleep(ctx, w.length) })
 	if err != nil {
 		return err
 	}
@@ -104,7 +105,7 @@ func (w *world) partition(ctx context.Context) error {
 		_, err = w.drive(ctx, counted, func() (err error) {
 			time.Sleep(w.lag()) // so that the cut falls on usage that is in flight
 			w.ocean.cut.Store(true)
-			if err = sleep(ctx, w.length); err == nil {
+			if err = proc.Sleep(ctx, w.length); err == nil {
 				down, err = w.links("down")
 			}
 			return err

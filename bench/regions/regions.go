@@ -11,10 +11,9 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/spf13/pflag"
-
 	"github.com/sluice/sluice/bench/proc"
 	"github.com/sluice/sluice/bench/report"
+	"github.com/sluice/sluice/bench/rig"
 )
 
 const (
@@ -39,28 +38,26 @@ type bench struct {
 // Run runs the subcommand with its command-line arguments.
 func Run(ctx context.Context, args []string) error {
 	b := &bench{delay: 150 * time.Millisecond, length: 10 * time.Second}
-	flags := pflag.NewFlagSet("regions", pflag.ContinueOnError)
-	short := flags.Bool("short", false, "run each scenario for 3 s instead of 10")
-	flags.StringVar(&b.path, "sluice", "", "`path` of a Sluice binary to run instead of building one")
-	if err := flags.Parse(args); err != nil {
+	r := rig.New("regions")
+	short := r.Flags.Bool("short", false, "run each scenario for 3 s instead of 10")
+	if err := r.Flags.Parse(args); err != nil {
 		return err
 	}
 	if *short {
 		b.length = 3 * time.Second
 	}
-	dir, err := os.MkdirTemp("", "sluice-bench-")
-	if err != nil {
+	if err := r.Open(ctx); err != nil {
 		return err
 	}
-	defer func() { _ = os.RemoveAll(dir) }()
-	if err := b.prepare(ctx, dir); err != nil {
+	defer r.Close()
+	if err := b.prepare(ctx, r); err != nil {
 		return err
 	}
 	ctx, cancel := context.WithTimeout(ctx, longestRun)
 	defer cancel()
-	go b.watchStalls(ctx)
+	go proc.WatchStalls(ctx, func(stall time.Duration) { b.stall.Store(max(b.stall.Load(), int64(stall))) })
 
-	err = b.inWorld(ctx, []string{"us", "eu", "ap"}, func(w *world) error { return w.play(ctx, w.quotas, w.partition) })
+	err := b.inWorld(ctx, []string{"us", "eu", "ap"}, func(w *world) error { return w.play(ctx, w.quotas, w.partition) })
 	if err == nil {
 		err = b.inWorld(ctx, []string{"us", "eu"}, func(w *world) error {
 			return w.play(ctx, w.quotas, w.partition, w.nodeFaults, w.measureLatency)
@@ -70,29 +67,17 @@ func Run(ctx context.Context, args []string) error {
 	return errors.Join(append(b.failures, err)...)
 }
 
-func (b *bench) prepare(ctx context.Context, dir string) error {
-	hardware, err := proc.Hardware()
-	if err != nil {
-		return err
-	}
-	if b.path == "" {
-		b.path, err = proc.Build(ctx, dir)
-	} else {
-		b.path, err = filepath.Abs(b.path)
-	}
-	if err != nil {
-		return err
-	}
+func (b *bench) prepare(ctx context.Context, r *rig.Rig) error {
 	year, month, _ := time.Now().UTC().Date()
 	if left := time.Until(time.Date(year, month+1, 1, 0, 0, 0, 0, time.UTC)); left < longestRun {
 		fmt.Fprintln(os.Stderr, "waiting for the month to end, since that resets a quota")
-		if err := sleep(ctx, left); err != nil {
+		if err := proc.Sleep(ctx, left); err != nil {
 			return err
 		}
 	}
-	b.rules, b.policy = newRules(time.Now()), filepath.Join(dir, "policy.yaml")
+	b.path, b.rules, b.policy = r.Sluice, newRules(time.Now()), filepath.Join(r.Dir, "policy.yaml")
 	b.describeTables()
-	fmt.Printf("%s. Every region runs on this machine, with %v of delay each way between them.\n", hardware, b.delay)
+	fmt.Printf("%s. Every region runs on this machine, with %v of delay each way between them.\n", r.Hardware, b.delay)
 	return os.WriteFile(b.policy, b.rules.policy(), 0o600)
 }
 
@@ -146,22 +131,5 @@ func (b *bench) judge(table *report.Table, ok bool, cells ...string) {
 	table.Add(append(cells, verdict)...)
 }
 
-// watchStalls measures what a busy machine adds to the delay.
-func (b *bench) watchStalls(ctx context.Context) {
-	for ctx.Err() == nil {
-		began := time.Now()
-		time.Sleep(tick)
-		b.stall.Store(max(b.stall.Load(), int64(time.Since(began)-tick)))
-	}
-}
-
 // lag is how old usage may be when another region hears of it.
 func (b *bench) lag() time.Duration { return interval + b.delay + time.Duration(b.stall.Load()) }
-
-func sleep(ctx context.Context, d time.Duration) error {
-	select {
-	case <-ctx.Done():
-	case <-time.After(d):
-	}
-	return ctx.Err()
-}

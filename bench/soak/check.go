@@ -37,13 +37,25 @@ type call struct {
 	detail    string // of a failure
 }
 
-// fault is something that was done to the cluster.
+// fault is something that befell the cluster.
 type fault struct {
 	span
-	// lossy marks a crash, a freeze or a thaw: what is admitted during it may be
-	// forgotten, and calls may fail until the failover. Other faults cost nothing.
-	lossy bool
+	harm harm
 }
+
+type harm uint8
+
+const (
+	// gentle is a change of members, which costs nothing.
+	gentle harm = iota
+	// lossy is a crash, a freeze or a thaw: what is admitted during it may be
+	// forgotten, and calls may fail until the failover.
+	lossy
+	// stall is a pause of the whole machine, which may fail the calls that it meets.
+	stall
+)
+
+var harmNames = [...]string{gentle: "change of members", lossy: "crash, freeze or thaw", stall: "stall"}
 
 // promise is what the docs say of a key.
 type promise struct {
@@ -132,7 +144,7 @@ func (h *history) leadingTo(last call, faults []fault) string {
 	}
 	for _, f := range faults {
 		if f.overlaps(span{calls[0].from - failover, last.to}) {
-			fmt.Fprintf(&text, "\n\t%v fault, lossy: %t", f.span, f.lossy)
+			fmt.Fprintf(&text, "\n\t%v %s", f.span, harmNames[f.harm])
 		}
 	}
 	return text.String()
@@ -146,7 +158,7 @@ func (h *history) checkCall(c call, b *bounds, faults []fault, met summary) erro
 	case invalid:
 		return errors.New("unexpected reply: " + c.detail)
 	case refused, unknown:
-		if h.available && !atRisk(faults, span{c.from - failover, c.to}) {
+		if h.available && !atRisk(faults, span{c.from - failover, c.to}) && !summarise(faults, c.span).stalled {
 			return errors.New("failed outside a failover: " + c.detail)
 		}
 		return nil
@@ -198,14 +210,19 @@ func (p promise) outOnLease() int64 {
 type summary struct {
 	all, lossy int64
 	lasted     time.Duration // within the span
+	stalled    bool
 }
 
 func summarise(faults []fault, during span) (s summary) {
 	for _, f := range faults {
-		if f.overlaps(during) {
+		switch {
+		case !f.overlaps(during):
+		case f.harm == stall:
+			s.stalled = true
+		default:
 			s.all++
 			s.lasted += min(f.to, during.to) - max(f.from, during.from)
-			if f.lossy {
+			if f.harm == lossy {
 				s.lossy++
 			}
 		}

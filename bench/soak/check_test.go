@@ -27,8 +27,9 @@ func TestCheck(t *testing.T) {
 
 		deny, mayHaveRun, didNotRun = []call{{verdict: denied}}, []call{{verdict: unknown}}, []call{{verdict: refused}}
 
-		crash = func(n int) []fault { return []fault{{at(n), true}} }
-		join  = func(n int) []fault { return []fault{{at(n), false}} }
+		crash = func(n int) []fault { return []fault{{at(n), lossy}} }
+		join  = func(n int) []fault { return []fault{{at(n), gentle}} }
+		pause = func(n int) []fault { return []fault{{at(n), stall}} }
 		then  = slices.Concat[[]call]
 	)
 	for _, test := range []struct {
@@ -57,6 +58,9 @@ func TestCheck(t *testing.T) {
 		{"a failure in a failover", available, then(countdown(2, 0), didNotRun), crash(1), ""},
 		{"a failure after a failover", available, then(countdown(2, 0), deny, didNotRun), crash(0), "outside a failover"},
 		{"a failure in a join", available, mayHaveRun, join(0), "outside a failover"},
+		{"a failure in a stall", available, mayHaveRun, pause(0), ""},
+		{"a failure after a stall", available, then(countdown(2, 2), mayHaveRun), pause(0), "outside a failover"},
+		{"a stall loses a count", exact, then(countdown(2, 1), countdown(1, 1)), pause(1), "usage lost"},
 
 		{"a holder denies at 90%", leased, then(countdown(99, 10), deny), nil, ""},
 		{"a holder denies at 89%", leased, then(countdown(99, 11), deny), nil, "denied early"},
@@ -95,8 +99,8 @@ func TestCheckOfLimitsThatRefill(t *testing.T) {
 		then = func(calls ...[]call) []call { return slices.Concat(burst(1100, 4, 3), slices.Concat(calls...)) }
 		rush = func(calls ...[]call) []call { return slices.Concat(burst(1100, 100, 0), slices.Concat(calls...)) }
 
-		join  = []fault{{span{1200 * time.Millisecond, 1500 * time.Millisecond}, false}}
-		crash = []fault{{span{time.Second, 1200 * time.Millisecond}, true}}
+		join  = []fault{{span{1200 * time.Millisecond, 1500 * time.Millisecond}, gentle}}
+		crash = []fault{{span{time.Second, 1200 * time.Millisecond}, lossy}}
 	)
 	for _, test := range []struct {
 		name    string

@@ -35,7 +35,7 @@ func (s *soak) crash(ctx context.Context) error {
 	if err := s.lose(node, node.Kill); err != nil {
 		return err
 	}
-	if err := sleep(ctx, absence); err != nil {
+	if err := proc.Sleep(ctx, absence); err != nil {
 		return err
 	}
 	return s.resume(ctx, node)
@@ -47,11 +47,11 @@ func (s *soak) freeze(ctx context.Context) error {
 	if err := s.lose(node, node.Freeze); err != nil {
 		return err
 	}
-	if err := sleep(ctx, absence); err != nil {
+	if err := proc.Sleep(ctx, absence); err != nil {
 		return err
 	}
 	now := s.ledger.now()
-	s.faults = append(s.faults, fault{span{now, now + hearing + s.slack}, true})
+	s.faults = append(s.faults, fault{span{now, now + hearing + s.slack}, lossy})
 	return s.gently(ctx, func() error { return errors.Join(node.Thaw(), s.callers.use(node)) })
 }
 
@@ -92,7 +92,7 @@ func (s *soak) reload(ctx context.Context) error {
 		if after, err := s.nodes.Sum("policy", "policy_reloads"); err != nil || after == before+int64(len(s.nodes)) {
 			return err
 		}
-		if err := sleep(ctx, 100*time.Millisecond); err != nil {
+		if err := proc.Sleep(ctx, 100*time.Millisecond); err != nil {
 			return err
 		}
 	}
@@ -112,13 +112,13 @@ func (s *soak) lose(node *proc.Server, how func() error) error {
 	from := s.ledger.now() - standbyLag - s.slack
 	err := how()
 	s.callers.avoid(node)
-	s.faults = append(s.faults, fault{span{from, s.ledger.now() + s.slack}, true})
+	s.faults = append(s.faults, fault{span{from, s.ledger.now() + s.slack}, lossy})
 	return err
 }
 
 func (s *soak) drain(ctx context.Context, node *proc.Server) error {
 	s.callers.avoid(node)
-	if err := sleep(ctx, 100*time.Millisecond); err != nil {
+	if err := proc.Sleep(ctx, 100*time.Millisecond); err != nil {
 		return err
 	}
 	from := s.ledger.now()
@@ -150,13 +150,4 @@ func (s *soak) gently(ctx context.Context, change func() error) error {
 
 func (s *soak) logf(format string, args ...any) {
 	fmt.Printf("%8.3fs %s\n", s.ledger.now().Seconds(), fmt.Sprintf(format, args...))
-}
-
-func sleep(ctx context.Context, d time.Duration) error {
-	select {
-	case <-ctx.Done():
-		return ctx.Err()
-	case <-time.After(d):
-		return nil
-	}
 }

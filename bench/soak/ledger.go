@@ -10,8 +10,9 @@ import (
 type ledger struct {
 	began time.Time
 
-	mu   sync.Mutex
-	open map[string]*account
+	mu     sync.Mutex
+	open   map[string]*account
+	stalls []fault
 }
 
 // account is a key that has not been judged.
@@ -51,6 +52,19 @@ func (l *ledger) begin(w *workload, r request, retires time.Duration) (end func(
 		a.inFlight--
 		a.calls = append(a.calls, c)
 	}
+}
+
+// addStall notes a stall that has just ended. Links that timed out in it need a moment more.
+func (l *ledger) addStall(length time.Duration) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.stalls = append(l.stalls, fault{span{l.now() - length, l.now() + 100*time.Millisecond}, stall})
+}
+
+func (l *ledger) stallsSoFar() []fault {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return l.stalls
 }
 
 // take removes the accounts that retired before some time, and have all their replies.

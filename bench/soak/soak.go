@@ -13,13 +13,13 @@ import (
 	"math/rand/v2"
 	"os"
 	"path/filepath"
+	"slices"
 	"sync"
 	"time"
 
-	"github.com/spf13/pflag"
-
 	"github.com/sluice/sluice/bench/proc"
 	"github.com/sluice/sluice/bench/report"
+	"github.com/sluice/sluice/bench/rig"
 )
 
 // soak is one run. Only the ledger and the callers are shared with the traffic.
@@ -46,10 +46,10 @@ type soak struct {
 // Run is the subcommand.
 func Run(ctx context.Context, args []string) (err error) {
 	s := &soak{}
-	flags := pflag.NewFlagSet("soak", pflag.ContinueOnError)
+	r := rig.New("soak")
+	flags := r.Flags
 	minutes := flags.Float64("minutes", 20, "how long to go on starting rounds of faults")
 	short := flags.Bool("short", false, "cause each fault once, and allow for a busy machine: calls may time out, and standbys lag")
-	path := flags.String("sluice", "", "the server to run (default: build this checkout)")
 	flags.Uint64Var(&s.seed, "seed", 1, "picks the faults and the traffic")
 	flags.StringVar(&s.logs, "logs", "", "an existing `directory` to keep the nodes' logs in")
 	if err := flags.Parse(args); err != nil {
@@ -64,16 +64,12 @@ func Run(ctx context.Context, args []string) (err error) {
 	}
 	s.random, s.workloads, s.gauges = rand.New(rand.NewPCG(s.seed, 0)), workloads(&s.callers, !*short), gauges(*short)
 
-	dir, err := os.MkdirTemp("", "sluice-bench-")
-	if err != nil {
+	if err := r.Open(ctx); err != nil {
 		return err
 	}
-	defer func() { _ = os.RemoveAll(dir) }() // it holds only a build and a policy
-	if *path, err = proc.Find(ctx, *path, dir); err != nil {
-		return err
-	}
-	s.policy = filepath.Join(dir, "policy.yaml")
-	s.spec = proc.Spec{Path: *path, Args: []string{"--policy", s.policy}, Core: proc.AnyCore}
+	defer r.Close()
+	s.policy = filepath.Join(r.Dir, "policy.yaml")
+	s.spec = proc.Spec{Path: r.Sluice, Args: []string{"--policy", s.policy}, Core: proc.AnyCore}
 	defer func() { err = errors.Join(err, s.close()) }()
 	if err := s.start(ctx); err != nil {
 		return err
@@ -118,6 +114,7 @@ func (s *soak) underLoad(ctx context.Context) error {
 	defer traffic.Wait()
 	ctx, stop := context.WithCancel(ctx)
 	defer stop()
+	traffic.Go(func() { proc.WatchStalls(ctx, s.noteStall) })
 	for i, w := range s.workloads {
 		traffic.Go(func() { w.offer(ctx, &s.ledger, rand.New(rand.NewPCG(s.seed, uint64(i+1)))) })
 	}
@@ -136,10 +133,18 @@ func (s *soak) underLoad(ctx context.Context) error {
 	}
 }
 
+// noteStall records a pause of the machine that takes half the time that an owner has to answer.
+func (s *soak) noteStall(length time.Duration) {
+	if length >= 200*time.Millisecond {
+		s.logf("the machine stalled for %v", length)
+		s.ledger.addStall(length)
+	}
+}
+
 // rest lets the cluster work in peace, reads the gauges, and judges and deletes the retired keys.
 func (s *soak) rest(ctx context.Context) error {
 	for range 4 {
-		if err := sleep(ctx, 400*time.Millisecond); err != nil {
+		if err := proc.Sleep(ctx, 400*time.Millisecond); err != nil {
 			return err
 		}
 		for _, g := range s.gauges {
@@ -164,8 +169,9 @@ func (s *soak) rest(ctx context.Context) error {
 // judge checks the keys that retired before some time, and returns the names in
 // Sluice of those that would not expire during the run.
 func (s *soak) judge(before time.Duration) (keys []string) {
+	faults := slices.Concat(s.faults, s.ledger.stallsSoFar())
 	for id, a := range s.ledger.take(before) {
-		s.note(id, a.check(s.faults))
+		s.note(id, a.check(faults))
 		if a.workload.tally.add(&a.history); a.refill != never {
 			continue
 		}
