@@ -17,10 +17,8 @@ func (o regionOwners) Deliver(blocks []shard.Block) []error {
 	if len(blocks) == 0 {
 		return nil
 	}
-	x := o.server.executors.Get().(*executor)
+	x := o.server.borrowExecutor(0)
 	defer x.release()
-	x.peer.server, x.peer.db, x.peer.resp3 = o.server, 0, false
-	x.attach(&x.peer)
 	c := &x.courier
 	c.reset()
 	for _, block := range blocks {
