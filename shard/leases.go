@@ -93,7 +93,11 @@ func (e *Entry) occupy() {
 	}
 	next := prev
 	if g.Occupy(&next, e.tx.now); next != prev {
+		// This is time's doing, and the ledger will not repeat it, so it outlasts a rollback.
+		undoable := e.tx.undo.on
+		e.tx.undo.on = false
 		e.putState(&next)
+		e.tx.undo.on = undoable
 	}
 	if !g.Leased(e.tx.now.Mono) {
 		e.dropLeases()
