@@ -15,9 +15,11 @@ import (
 // A counter that regions share has keys of kind Totals beside it, in its slot, so
 // they are saved, copied and handed off in step with it:
 //
-//	COUNTER:spent.EDGE  this region's ledger for the window that ends at EDGE
-//	COUNTER:spent       or for a bucket
-//	COUNTER:seen.ID     a receipt: how much of another region's ledger is in the counter
+//	COUNTER:spent.EDGE   this region's ledger for the window that ends at EDGE
+//	COUNTER:spent        or for a bucket
+//	COUNTER:merged.ID    a ledger that another copy of the shard began under the same name
+//	COUNTER:seen.ID      a receipt: how much of another region's ledger is in the counter
+//	COUNTER:credit.EDGE  a receipt for refunds that came before their charges
 
 // maxSuffix is the most that these names add to the counter's, past MaxKey if need be.
 const maxSuffix = 32
@@ -135,14 +137,14 @@ func (tx *Tx) note(counter *Key, limit *algo.Limit, units, wall int64) {
 		return
 	}
 	fresh := algo.NewLedger(limit, wall)
-	name := append(append(tx.entry.beside.Name[:0], counter.Name...), ":spent"...)
+	name := tx.nameBeside(counter, ":spent")
 	if limit.Kind != algo.TokenBucket {
-		name = strconv.AppendInt(append(name, '.'), fresh.Ends/perMs, 10)
+		name = appendEdge(name, &fresh)
 	}
-	if tx.ks.Locate(&tx.entry.beside, counter.DB, name); tx.entry.beside.shard != counter.shard {
+	e := tx.openBeside(counter, name)
+	if e == nil {
 		return
 	}
-	e := tx.Open(&tx.entry.beside)
 	if !e.roomForTotals() {
 		tx.ks.unshared.Add(max(units, 0))
 		return
@@ -156,6 +158,25 @@ func (tx *Tx) note(counter *Key, limit *algo.Limit, units, wall int64) {
 	if unaware := e.shard.tracking & only(regions); e.Exists() && unaware&^e.rec.marks() != 0 {
 		e.shard.mark(e.seg, e.offset, unaware)
 	}
+}
+
+// nameBeside starts the name of a counter's totals. It lasts until the next one.
+func (tx *Tx) nameBeside(counter *Key, suffix string) []byte {
+	return append(append(tx.entry.beside.Name[:0], counter.Name...), suffix...)
+}
+
+func appendEdge(name []byte, g *algo.Ledger) []byte {
+	return strconv.AppendInt(append(name, '.'), g.Ends/perMs, 10)
+}
+
+func appendID(name []byte, t *totals) []byte { return strconv.AppendUint(append(name, '.'), t.id, 36) }
+
+// openBeside returns nil if the counter has no {tag} to keep the name in its shard.
+func (tx *Tx) openBeside(counter *Key, name []byte) *Entry {
+	if tx.ks.Locate(&tx.entry.beside, counter.DB, name); tx.entry.beside.shard != counter.shard {
+		return nil
+	}
+	return tx.Open(&tx.entry.beside)
 }
 
 // roomForTotals lets a counter that exists go on being shared while memory is

@@ -2,7 +2,6 @@ package shard
 
 import (
 	"errors"
-	"strconv"
 
 	"github.com/sluice/sluice/algo"
 )
@@ -80,11 +79,10 @@ func (tx *Tx) TakeLedgers(block Block) (err error) {
 }
 
 func (tx *Tx) take(counter *Key, theirs *totals) error {
-	name := strconv.AppendUint(append(append(tx.entry.beside.Name[:0], counter.Name...), ":seen."...), theirs.id, 36)
-	if tx.ks.Locate(&tx.entry.beside, counter.DB, name); tx.entry.beside.shard != counter.shard || theirs.Lapses() <= tx.now.Wall {
+	e := tx.openBeside(counter, appendID(tx.nameBeside(counter, ":seen"), theirs))
+	if e == nil || theirs.Lapses() <= tx.now.Wall {
 		return nil
 	}
-	e := tx.Open(&tx.entry.beside)
 	if !e.roomForTotals() {
 		return errNoRoom
 	}
@@ -96,11 +94,42 @@ func (tx *Tx) take(counter *Key, theirs *totals) error {
 	if e = tx.Open(counter); !e.Exists() && tx.ks.Full() {
 		return errNoRoom
 	}
-	if err := e.applyLedger(&theirs.Ledger, seen.Raise(&theirs.Ledger)); err != nil {
+	units := seen.Raise(&theirs.Ledger)
+	unmatched := max(-units-e.inWindowOf(&theirs.Ledger), 0)
+	if err := e.applyLedger(&theirs.Ledger, units); err != nil {
 		return err
 	}
 	tx.Open(&tx.entry.beside).putTotals(&seen)
-	return nil
+	if theirs.Limit.Kind == algo.TokenBucket {
+		return nil // a charge that is counted alone refills, as it would have with no refund
+	}
+	return tx.settleCredit(counter, &theirs.Ledger, max(units, 0), unmatched)
+}
+
+// inWindowOf returns the counter's units in the window of a ledger that has not lapsed.
+func (e *Entry) inWindowOf(g *algo.Ledger) int64 {
+	counts := e.counts(&g.Limit)
+	if g.Ends <= e.tx.now.Wall {
+		return counts.Previous
+	}
+	return counts.Current
+}
+
+// settleCredit keeps the refunds that found nothing to take back, and sets them
+// against later news. One region may refund what a second charged, and a third
+// hear of the refund first. The credit is the receipt of a ledger that spent
+// those units and refunds them later, so it merges like any other.
+func (tx *Tx) settleCredit(counter *Key, g *algo.Ledger, spent, unmatched int64) error {
+	e := tx.openBeside(counter, appendEdge(tx.nameBeside(counter, ":credit"), g))
+	credit := totals{Ledger: algo.Ledger{Limit: g.Limit, Ends: g.Ends}, receipt: true}
+	e.totals(&credit)
+	matched := min(spent, credit.Spent-credit.Refunded)
+	if unmatched == 0 && matched <= 0 || !credit.Continues(&g.Limit) {
+		return nil
+	}
+	credit.Spent, credit.Refunded = credit.Spent+min(unmatched, algo.MaxCount), credit.Refunded+matched
+	e.putTotals(&credit)
+	return tx.Open(counter).applyLedger(g, -matched)
 }
 
 func (e *Entry) applyLedger(g *algo.Ledger, units int64) error {

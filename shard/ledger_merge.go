@@ -22,7 +22,12 @@ func (m *Merger) mergeTotals(tx *Tx, rival *Rival) {
 			return tx.Open(&key)
 		}
 		var mine, theirs, base totals
-		if r.readTotals(&theirs); !open(tx).totals(&mine) || mine.id != theirs.id {
+		if r.readTotals(&theirs); !open(tx).totals(&mine) {
+			continue
+		}
+		if mine.id != theirs.id {
+			tx.keepMerged(r, &theirs)
+			open(m.theirs).putTotals(&mine)
 			continue
 		}
 		hasBase := open(m.base).totals(&base) && base.id == mine.id
@@ -38,5 +43,23 @@ func (m *Merger) mergeTotals(tx *Tx, rival *Rival) {
 		}
 		open(tx).putTotals(&mine)
 		open(m.theirs).putTotals(&mine)
+	}
+}
+
+// keepMerged saves a rival's ledger whose name is taken, since other regions may
+// not have heard of it.
+func (tx *Tx) keepMerged(r record, ledger *totals) {
+	var (
+		counter Key
+		kept    totals
+	)
+	if !tx.counterOf(r, &counter) {
+		return
+	}
+	if e := tx.openBeside(&counter, appendID(tx.nameBeside(&counter, ":merged"), ledger)); e != nil {
+		if e.totals(&kept) {
+			ledger.Raise(&kept.Ledger)
+		}
+		e.putTotals(ledger)
 	}
 }

@@ -323,3 +323,42 @@ func FuzzTakeLedgers(f *testing.F) {
 		there.reloaded().at(sharedKey).Usage() // whatever was stored can be loaded again
 	})
 }
+
+func TestAMergeKeepsALedgerFromEachSide(t *testing.T) {
+	for _, limit := range sharedLimits {
+		for _, newer := range []bool{false, true} {
+			far, mine, theirs := newRegion(t, 0), newRegion(t, 0), newRegion(t, 0)
+			mine.at(sharedKey)
+			base := []Piece{{mine.AppendImage(nil), epoch}}
+			mine.spend(sharedKey, limit, 2)
+			theirs.spend(sharedKey, limit, 40)
+			if err := new(Merger).Merge(mine.Tx, &Rival{Pieces: []Piece{{theirs.AppendImage(nil), epoch}}, Base: base, Newer: newer}); err != nil {
+				t.Fatal(err)
+			}
+			mine.spend(sharedKey, limit, 100)
+			if far.hear(mine.reloaded().news()); mine.used(limit) != 142 || far.used(limit) != 142 {
+				t.Errorf("%v: usage is %d here and %d there, want 142", limit.Kind, mine.used(limit), far.used(limit))
+			}
+		}
+	}
+}
+
+func TestARefundMayOvertakeItsCharge(t *testing.T) {
+	for _, limit := range sharedLimits[:3] {
+		charger, refunder, third := newRegion(t, 0), newRegion(t, 0), newRegion(t, 0)
+		charger.spend(sharedKey, limit, 10)
+		charge := charger.news()
+		refunder.hear(charge)
+		refunder.spend(sharedKey, limit, -7)
+		third.spend(sharedKey, limit, 2)
+		third.hear(refunder.news())
+		third = third.reloaded()
+		if third.hear(charge); third.used(limit) != 5 {
+			t.Errorf("%v: usage is %d, want 5", limit.Kind, third.used(limit))
+		}
+		charger.spend(sharedKey, limit, 10)
+		if third.hear(charger.news()); third.used(limit) != 15 {
+			t.Errorf("%v: usage is then %d, want 15", limit.Kind, third.used(limit))
+		}
+	}
+}
