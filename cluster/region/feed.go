@@ -41,6 +41,7 @@ type feed struct {
 	cursor   int // where paying debts resumes
 	flights  map[*call]bool
 	inFlight int // bytes
+	repaying int // of those, in calls that pay debts
 	window   int
 
 	// Of the round in progress.
@@ -58,6 +59,7 @@ type call struct {
 	request wire.Message
 	shards  []int
 	since   int64 // of the oldest usage in it
+	repays  bool
 	addr    int
 	sent    int64
 }
@@ -77,11 +79,12 @@ func (f *feed) begin(now int64) {
 	f.previous, f.began, f.open, f.failed, f.launched = f.began, now, !f.failed, false, false
 }
 
-// offer sends a shard's changes, or else owes them.
+// offer sends a shard's changes, or else owes them. Debts in flight take none of
+// their room: each change would become a new debt, and catching up never end.
 func (f *feed) offer(index int, block shard.Block) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	if f.hasRoomLocked() {
+	if f.hasRoomLocked(f.inFlight - f.repaying) {
 		f.addLocked(index, block, f.previous)
 	} else {
 		f.oweLocked(index, f.previous)
@@ -94,12 +97,13 @@ func (f *feed) finish() {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	f.flushLocked() // so that no request has a shard twice
-	for tried := 0; tried < shard.Count && f.hasRoomLocked(); tried++ {
+	for tried := 0; tried < shard.Count && f.hasRoomLocked(f.inFlight); tried++ {
 		index := f.cursor
 		f.cursor = (f.cursor + 1) % shard.Count
 		if d := f.owed[index]; d.since != 0 && d.notBefore <= f.began {
 			f.owed[index] = debt{}
 			if block := f.x.cut(index, (*shard.Tx).AppendLedgers); len(block) > 0 {
+				f.fillingLocked().repays = true
 				f.addLocked(index, block, d.since)
 			}
 		}
@@ -110,7 +114,7 @@ func (f *feed) finish() {
 	f.flushLocked()
 }
 
-func (f *feed) hasRoomLocked() bool { return f.open && !f.failed && f.inFlight < f.window }
+func (f *feed) hasRoomLocked(taken int) bool { return f.open && !f.failed && taken < f.window }
 
 func (f *feed) oweLocked(index int, since int64) {
 	if d := &f.owed[index]; d.since == 0 || since < d.since {
@@ -141,7 +145,7 @@ func (f *feed) flushLocked() {
 	}
 	c.addr, c.sent = f.addr, f.x.config.Now().Mono
 	f.next, f.launched, f.flights[c] = nil, true, true
-	f.inFlight += len(c.request)
+	f.weighLocked(c, len(c.request))
 	f.x.calls.Go(func() {
 		response, err := f.x.config.Transport.Call(link.Peer{Addr: f.remote.Addrs[c.addr]}, link.Usage, c.request, callTimeout)
 		var a answer
@@ -151,12 +155,18 @@ func (f *feed) flushLocked() {
 		f.mu.Lock()
 		defer f.mu.Unlock()
 		delete(f.flights, c)
-		if f.inFlight -= len(c.request); err != nil {
+		if f.weighLocked(c, -len(c.request)); err != nil {
 			f.failLocked(c, err)
 		} else {
 			f.settleLocked(c, &a)
 		}
 	})
+}
+
+func (f *feed) weighLocked(c *call, bytes int) {
+	if f.inFlight += bytes; c.repays {
+		f.repaying += bytes
+	}
 }
 
 func (f *feed) failLocked(c *call, err error) {

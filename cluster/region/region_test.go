@@ -29,6 +29,7 @@ type world struct {
 	mu       sync.Mutex
 	handlers map[string]link.Handler
 	cut      bool
+	delay    time.Duration
 	chaos    *rand.Rand // if set, calls are delayed, lost and repeated
 	largest  int        // request
 }
@@ -45,7 +46,7 @@ type node struct {
 }
 
 func inWorld(t *testing.T, test func(*world)) {
-	synctest.Test(t, func(t *testing.T) { test(&world{t: t, handlers: map[string]link.Handler{}}) })
+	synctest.Test(t, func(t *testing.T) { test(&world{t: t, delay: delay, handlers: map[string]link.Handler{}}) })
 }
 
 func (w *world) set(change func()) {
@@ -73,9 +74,9 @@ func (n *node) Connect(link.Peer)                  {}
 func (n *node) Disconnect(link.Peer)               {}
 
 func (n *node) Call(to link.Peer, _ link.Kind, request []byte, _ time.Duration) ([]byte, error) {
-	w, wait, fate := n.w, delay, -1
+	w, fate := n.w, -1
 	w.mu.Lock()
-	handler, cut := w.handlers[to.Addr], w.cut
+	handler, cut, wait := w.handlers[to.Addr], w.cut, w.delay
 	if w.largest = max(w.largest, len(request)); w.chaos != nil {
 		wait, fate = time.Duration(w.chaos.Int64N(int64(time.Second))), w.chaos.IntN(8)
 	}
@@ -206,6 +207,27 @@ func TestAPartitionQueuesNothing(t *testing.T) {
 				t.Errorf("a request had %d bytes", w.largest)
 			}
 		})
+	})
+}
+
+func TestCatchingUpEndsUnderSteadyTraffic(t *testing.T) {
+	inWorld(t, func(w *world) {
+		const customers, active = 30_000, 100
+		us, eu := w.start("us", at("eu")), w.start("eu")
+		// Answers this slow keep the window at its least, which is far below the backlog.
+		w.set(func() { w.cut, w.delay = true, callTimeout/3 })
+		us.spend(customers, 1)
+		time.Sleep(time.Second)
+		w.set(func() { w.cut = false })
+		for range 150 {
+			us.spend(active, 1)
+			time.Sleep(Interval)
+		}
+		if l := us.Links()[0]; l.Behind > 0 || l.Lag > callTimeout {
+			t.Errorf("link is %+v", l)
+		}
+		time.Sleep(time.Second)
+		eu.expect(customers, customers+150*active)
 	})
 }
 
