@@ -12,6 +12,8 @@ import (
 	"testing"
 	"time"
 
+	"github.com/hashicorp/memberlist"
+
 	"github.com/sluice/sluice/cluster/link"
 )
 
@@ -167,4 +169,22 @@ func TestSecretsRotate(t *testing.T) {
 			t.Errorf("%s lost %v on the way", n.self.ID, lost)
 		}
 	}
+}
+
+func FuzzNodeMeta(f *testing.F) {
+	f.Add(delegate{&Gossip{config: Config{Self: Member{ID: "id", Peer: link.Peer{Addr: "127.0.0.1:1"}}}}}.NodeMeta(0))
+	hear := func(meta []byte) (*Gossip, Member, bool) {
+		g := &Gossip{members: map[string]Member{}}
+		delegate{g}.NotifyJoin(&memberlist.Node{Name: "peer", Meta: meta})
+		member, ok := g.members["peer"]
+		return g, member, ok
+	}
+	f.Fuzz(func(t *testing.T, meta []byte) {
+		if g, member, ok := hear(meta); ok {
+			g.config.Self = member
+			if _, again, _ := hear(delegate{g}.NodeMeta(0)); again != member {
+				t.Errorf("%+v came back as %+v", member, again)
+			}
+		}
+	})
 }
