@@ -12,12 +12,13 @@ var partition = flag.Duration("partition", 0, "keep the partition for at least t
 
 func TestPartition(t *testing.T) {
 	network := harness.NewNetwork(t)
+	eastHost, westHost := network.AddHost(), network.AddHost()
 	const secret = "--cluster-secret=shared"
-	first := network.East.Sluice(t, "--cluster", secret)
+	first := eastHost.Sluice(t, "--cluster", secret)
 	nodes := []*harness.Server{
 		first,
-		network.East.Sluice(t, "--join", first.Addr, secret),
-		network.West.Sluice(t, "--join", first.Addr, secret, "--bind", "0.0.0.0"), // it must find its own address
+		eastHost.Sluice(t, "--join", first.Addr, secret),
+		westHost.Sluice(t, "--join", first.Addr, secret, "--bind", "0.0.0.0"), // it must find its own address
 	}
 	harness.Settle(t, nodes...)
 	east, west := nodes[1].Client(), nodes[2].Client()
@@ -28,7 +29,7 @@ func TestPartition(t *testing.T) {
 	}
 	harness.Settle(t, nodes...) // which gives the standbys time
 
-	network.Cut()
+	network.Cut(eastHost, westHost)
 	cut := time.Now()
 	within(t, "until the larger side served all keys", awaitServing(t, east, "2").Sub(cut), 3*time.Second)
 	t.Logf("until the lone node did: %s", awaitServing(t, west, "1").Sub(cut).Round(time.Millisecond))
@@ -46,7 +47,7 @@ func TestPartition(t *testing.T) {
 	}
 	time.Sleep(*partition - time.Since(cut))
 
-	network.Mend()
+	network.Mend(eastHost, westHost)
 	mended := time.Now()
 	within(t, "healing", harness.Settle(t, nodes...).Sub(mended), 5*time.Second)
 	for _, c := range []harness.Client{east, west} {

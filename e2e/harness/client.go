@@ -20,7 +20,7 @@ func Dial(t testing.TB, addr string) Client {
 
 func (h *Host) client(t testing.TB, addr string) Client {
 	t.Helper()
-	conn, err := h.dial(addr)
+	conn, err := h.Dial(addr)
 	if err != nil {
 		t.Fatal(err)
 	}

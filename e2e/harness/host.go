@@ -9,21 +9,23 @@ import (
 // Host is where servers run and clients connect from: this machine's loopback,
 // or a network namespace.
 type Host struct {
-	ip string
-	// within runs a function so that its sockets and children are the host's.
-	within func(func() error) error
+	IP string
+	// Within runs a function so that its sockets and children are the host's. A
+	// namespace runs them all on one thread of its own.
+	Within func(func() error) error
 }
 
-var local = &Host{ip: "127.0.0.1", within: func(do func() error) error { return do() }}
+var local = &Host{IP: "127.0.0.1", Within: func(do func() error) error { return do() }}
 
 // Sluice starts sluice on the host, with no password, and waits until it answers.
 func (h *Host) Sluice(t testing.TB, flags ...string) *Server {
 	t.Helper()
-	return start(t, h, Binary(t), append([]string{"--bind", h.ip, "--no-password"}, flags...))
+	return start(t, h, Binary(t), append([]string{"--bind", h.IP, "--no-password"}, flags...))
 }
 
-func (h *Host) dial(addr string) (conn *wire.Conn, err error) {
-	err = h.within(func() error {
+// Dial connects from the host.
+func (h *Host) Dial(addr string) (conn *wire.Conn, err error) {
+	err = h.Within(func() error {
 		conn, err = wire.Dial(addr)
 		return err
 	})

@@ -58,7 +58,7 @@ func start(t testing.TB, host *Host, program string, flags []string) *Server {
 	t.Helper()
 	port := ReservePort(t)
 	s := &Server{
-		Addr: net.JoinHostPort(host.ip, strconv.Itoa(port)), Port: port, Dir: t.TempDir(),
+		Addr: net.JoinHostPort(host.IP, strconv.Itoa(port)), Port: port, Dir: t.TempDir(),
 		t:       t,
 		host:    host,
 		program: program,
@@ -92,7 +92,7 @@ func (s *Server) Start() {
 
 	cmd, exited := s.command(), make(chan struct{})
 	cmd.Dir, cmd.Stdout, cmd.Stderr = s.Dir, log, log
-	if err := s.host.within(cmd.Start); err != nil {
+	if err := s.host.Within(cmd.Start); err != nil {
 		s.t.Fatal(err)
 	}
 	go func() {
@@ -123,7 +123,7 @@ func (s *Server) command() *exec.Cmd {
 
 // answers counts a refusal such as NOAUTH as an answer, and with TLS a connection.
 func (s *Server) answers() bool {
-	conn, err := s.host.dial(s.Addr)
+	conn, err := s.host.Dial(s.Addr)
 	if err != nil {
 		return false
 	}

@@ -33,10 +33,10 @@ func testCompose(t *testing.T, binary string) {
 	}
 
 	network, files := newNetwork(t), t.TempDir()
-	hosts, names := map[string]host{}, ""
+	hosts, names := map[string]*harness.Host{}, ""
 	for name := range project.Services {
-		hosts[name] = network.addHost()
-		names += fmt.Sprintln(hosts[name].ip, name)
+		hosts[name] = network.AddHost()
+		names += fmt.Sprintln(hosts[name].IP, name)
 	}
 	write(t, filepath.Join(files, "hosts"), names, 0o644)
 	for name, secret := range secrets {
@@ -68,7 +68,7 @@ func testCompose(t *testing.T, binary string) {
 	}
 
 	for name, service := range project.Services {
-		harness.Await(t, name+" to be ready", func() bool { return network.passes(hosts[name].ip, service.Ports[1].Target, "/readyz") })
+		harness.Await(t, name+" to be ready", func() bool { return network.passes(hosts[name].IP, service.Ports[1].Target, "/readyz") })
 	}
 	nodes, port := slices.Collect(maps.Values(hosts)), project.Services["sluice-1"].Ports[0].Target
 	network.awaitCluster(nodes, port)

@@ -8,7 +8,6 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
-	"runtime"
 	"slices"
 	"strings"
 	"sync"
@@ -64,7 +63,7 @@ func newVolume(t *testing.T, uid, gid uint32, mode os.FileMode) string {
 }
 
 // start runs the container on a host. Its stop must end cleanly within grace.
-func (c container) start(t *testing.T, on host) (stop func(grace time.Duration)) {
+func (c container) start(t *testing.T, on *harness.Host) (stop func(grace time.Duration)) {
 	root := newVolume(t, 0, 0, 0o755)
 	mounts := slices.Concat(c.mounts, []mount{{source: "/proc", target: "/proc"}})
 	for _, m := range mounts {
@@ -80,29 +79,24 @@ func (c container) start(t *testing.T, on host) (stop func(grace time.Duration))
 	cmd.Dir, cmd.Env, cmd.Stderr = "/", c.env, t.Output()
 	cmd.SysProcAttr.Chroot, cmd.SysProcAttr.Credential = root, &c.user
 
-	started := make(chan error)
-	go func() {
-		runtime.LockOSThread()
-		err := mountPrivately(root, mounts)
-		if err == nil {
-			err = inNamespace(on.namespace, cmd.Start)
+	check(t, on.Within(func() error {
+		if err := mountPrivately(root, mounts); err != nil {
+			return err
 		}
-		started <- err
-		select {} // the thread is unfit for other use, and its end would kill its children
-	}()
-	check(t, <-started)
+		return cmd.Start()
+	}))
 	wait := sync.OnceValue(cmd.Wait)
 	t.Cleanup(func() { _ = wait() }) // the end of the test has killed it
 
 	return func(grace time.Duration) {
 		defer time.AfterFunc(grace, func() { _ = cmd.Process.Kill() }).Stop()
 		if err := errors.Join(cmd.Process.Signal(syscall.SIGTERM), wait()); err != nil {
-			t.Errorf("stopping %s within %s: %v", on.ip, grace, err)
+			t.Errorf("stopping %s within %s: %v", on.IP, grace, err)
 		}
 	}
 }
 
-// mountPrivately moves the calling thread to a mount namespace of its own.
+// mountPrivately moves the calling thread, which must be a host's, to a mount namespace of its own.
 func mountPrivately(root string, mounts []mount) error {
 	if err := unix.Unshare(unix.CLONE_NEWNS); err != nil {
 		return err

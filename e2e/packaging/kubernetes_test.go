@@ -51,7 +51,7 @@ type kubelet struct {
 	network   *network
 	hostsFile string
 	// These are indexed by a pod's ordinal.
-	hosts   []host
+	hosts   []*harness.Host
 	volumes []map[string]string
 	stops   []func(time.Duration)
 }
@@ -59,7 +59,7 @@ type kubelet struct {
 func newKubelet(t *testing.T, binary string) *kubelet {
 	k := &kubelet{manifest: readManifest(t), t: t, binary: binary, network: newNetwork(t), hostsFile: filepath.Join(t.TempDir(), "hosts")}
 	replicas := *k.set.Spec.Replicas
-	k.hosts, k.stops = make([]host, replicas), make([]func(time.Duration), replicas)
+	k.hosts, k.stops = make([]*harness.Host, replicas), make([]func(time.Duration), replicas)
 	for range replicas {
 		k.volumes = append(k.volumes, k.newVolumes())
 	}
@@ -85,11 +85,11 @@ func (k *kubelet) newVolumes() map[string]string {
 // replace starts pods at new addresses, and waits until they pass their probes.
 func (k *kubelet) replace(ordinals ...int) {
 	for _, ordinal := range ordinals {
-		k.hosts[ordinal] = k.network.addHost()
+		k.hosts[ordinal] = k.network.AddHost()
 	}
 	names := ""
 	for _, h := range k.hosts {
-		names += fmt.Sprintln(h.ip, k.peers.Name)
+		names += fmt.Sprintln(h.IP, k.peers.Name)
 	}
 	write(k.t, k.hostsFile, names, 0o644)
 	for _, ordinal := range ordinals {
@@ -99,7 +99,7 @@ func (k *kubelet) replace(ordinals ...int) {
 	for _, ordinal := range ordinals {
 		for _, probe := range []*core.Probe{spec.StartupProbe, spec.LivenessProbe, spec.ReadinessProbe} {
 			harness.Await(k.t, fmt.Sprintf("pod %d to pass %s", ordinal, probe.HTTPGet.Path), func() bool {
-				return k.network.passes(k.hosts[ordinal].ip, k.port(k.t, probe.HTTPGet.Port), probe.HTTPGet.Path)
+				return k.network.passes(k.hosts[ordinal].IP, k.port(k.t, probe.HTTPGet.Port), probe.HTTPGet.Path)
 			})
 		}
 	}
@@ -110,7 +110,7 @@ func (k *kubelet) pod(ordinal int) container {
 	c.user = syscall.Credential{Uid: uint32(*security.RunAsUser), Gid: uint32(*security.RunAsGroup), Groups: []uint32{uint32(*security.FSGroup)}}
 
 	c.env = append(c.env, serviceVariables(k.clients)...)
-	fields := map[string]string{"status.podIP": k.hosts[ordinal].ip}
+	fields := map[string]string{"status.podIP": k.hosts[ordinal].IP}
 	for _, variable := range spec.Env {
 		value := expand(variable.Value, c.env)
 		if variable.ValueFrom != nil {
