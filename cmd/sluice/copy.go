@@ -9,8 +9,6 @@ import (
 	"os"
 	"time"
 
-	"github.com/spf13/pflag"
-
 	"github.com/sluice/sluice/internal/transfer"
 )
 
@@ -29,9 +27,7 @@ Other users can see arguments, so prefer SLUICE_FROM_PASSWORD and SLUICE_TO_PASS
 `
 
 func copyKeys(ctx context.Context, args []string) error {
-	flags := pflag.NewFlagSet("sluice copy", pflag.ContinueOnError)
-	flags.SortFlags = false
-	flags.Usage = func() { fmt.Printf(copyUsage, flags.FlagUsages()) }
+	flags := newFlags("sluice copy", copyUsage)
 	match := flags.String("match", "*", "copy only the keys that match this `glob`")
 	ca := flags.String("tls-ca", "", "CA `file` (PEM) to trust for rediss://, besides the system's")
 	cert := flags.String("tls-cert", "", "certificate `file` (PEM) for a server that asks for one")

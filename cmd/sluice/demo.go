@@ -8,7 +8,6 @@ import (
 	"path/filepath"
 	"strconv"
 
-	"github.com/spf13/pflag"
 	"golang.org/x/sync/errgroup"
 
 	"github.com/sluice/sluice/examples"
@@ -32,9 +31,7 @@ const demoWelcome = `Sluice is running with made-up traffic. Nothing is saved; C
 `
 
 func runDemo(ctx context.Context, args []string) error {
-	flags := pflag.NewFlagSet("sluice demo", pflag.ContinueOnError)
-	flags.SortFlags = false
-	flags.Usage = func() { fmt.Printf(demoUsage, flags.FlagUsages()) }
+	flags := newFlags("sluice demo", demoUsage)
 	port := flags.Uint16("port", 0, "`port` for clients; the console is 3000 above it (default any free ones)")
 	if err := parseFlags(flags, args); err != nil {
 		return err

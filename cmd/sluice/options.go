@@ -66,9 +66,7 @@ type options struct {
 
 func parseOptions(args []string, getenv func(string) string) (*options, error) {
 	o := new(options)
-	flags := pflag.NewFlagSet("sluice", pflag.ContinueOnError)
-	flags.SortFlags = false
-	flags.Usage = func() { fmt.Printf(usage, flags.FlagUsages()) }
+	flags := newFlags("sluice", usage)
 	flags.StringVar(&o.bind, "bind", "127.0.0.1", "`address` to listen on")
 	flags.Uint16Var(&o.port, "port", defaultPort, "`port` to listen on")
 	flags.StringVar(&o.http, "http", "", "`host:port` for the console, metrics, health and HTTP checks, or off (default loopback, --port + 3000)")
@@ -112,6 +110,14 @@ func parseOptions(args []string, getenv func(string) string) (*options, error) {
 	}
 	o.persist, o.cluster = strings.ToLower(o.persist), o.cluster || len(o.join) > 0 || o.region != ""
 	return o, o.check()
+}
+
+// newFlags takes a help text with a %s where the flags are listed.
+func newFlags(command, help string) *pflag.FlagSet {
+	flags := pflag.NewFlagSet(command, pflag.ContinueOnError)
+	flags.SortFlags = false
+	flags.Usage = func() { fmt.Printf(help, flags.FlagUsages()) }
+	return flags
 }
 
 func parseFlags(flags *pflag.FlagSet, args []string) error {

@@ -12,7 +12,6 @@ import (
 	"time"
 
 	"github.com/redis/rueidis"
-	"github.com/spf13/pflag"
 
 	"github.com/sluice/sluice/algo"
 	"github.com/sluice/sluice/policy"
@@ -40,9 +39,7 @@ func overrideCommand(ctx context.Context, args []string) error {
 }
 
 func overrideReport(ctx context.Context, args []string, getenv func(string) string) (string, error) {
-	flags := pflag.NewFlagSet("sluice override", pflag.ContinueOnError)
-	flags.SortFlags = false
-	flags.Usage = func() { fmt.Printf(overrideUsage, flags.FlagUsages()) }
+	flags := newFlags("sluice override", overrideUsage)
 	lasts := flags.String("for", "", "`duration` after which the override ends, such as 90m, 4h or 30d (default never)")
 	var to target
 	to.addFlags(flags)

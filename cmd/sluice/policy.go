@@ -6,8 +6,6 @@ import (
 	"fmt"
 	"strings"
 
-	"github.com/spf13/pflag"
-
 	"github.com/sluice/sluice/algo"
 	"github.com/sluice/sluice/policy"
 )
@@ -31,8 +29,7 @@ func policyCommand(_ context.Context, args []string) error {
 }
 
 func policyReport(args []string) (string, error) {
-	flags := pflag.NewFlagSet("sluice policy", pflag.ContinueOnError)
-	flags.Usage = func() { fmt.Printf(policyUsage, flags.FlagUsages()) }
+	flags := newFlags("sluice policy", policyUsage)
 	cost := flags.Int64("cost", 1, "the request's cost in `units`, for explain")
 	if err := parseFlags(flags, args); err != nil {
 		return "", err

@@ -16,8 +16,6 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/spf13/pflag"
-
 	"github.com/sluice/sluice/client"
 	"github.com/sluice/sluice/policy"
 	"github.com/sluice/sluice/server"
@@ -45,9 +43,7 @@ type sidecarOptions struct {
 
 func parseSidecarOptions(args []string, getenv func(string) string) (*sidecarOptions, error) {
 	o := new(sidecarOptions)
-	flags := pflag.NewFlagSet("sluice sidecar", pflag.ContinueOnError)
-	flags.SortFlags = false
-	flags.Usage = func() { fmt.Printf(sidecarUsage, flags.FlagUsages()) }
+	flags := newFlags("sluice sidecar", sidecarUsage)
 	flags.StringVar(&o.upstream, "upstream", "", "redis:// or rediss:// `URL` of Sluice; other users can see flags, so give one with a password in the environment")
 	flags.StringVar(&o.bind, "bind", "127.0.0.1", "loopback `address` to listen on")
 	flags.Uint16Var(&o.port, "port", defaultPort, "`port` to listen on")

@@ -14,7 +14,6 @@ import (
 	"time"
 
 	"github.com/docker/go-units"
-	"github.com/spf13/pflag"
 
 	"github.com/sluice/sluice/internal/nodeinfo"
 	"github.com/sluice/sluice/shard"
@@ -38,9 +37,7 @@ const statusTimeout = 5 * time.Second
 
 func status(ctx context.Context, args []string) error {
 	var node target
-	flags := pflag.NewFlagSet("sluice status", pflag.ContinueOnError)
-	flags.SortFlags = false
-	flags.Usage = func() { fmt.Printf(statusUsage, flags.FlagUsages()) }
+	flags := newFlags("sluice status", statusUsage)
 	node.addFlags(flags)
 	if err := parseFlags(flags, args); err != nil {
 		return err

@@ -6,7 +6,6 @@ import (
 	"errors"
 	"io"
 	"os"
-	"os/exec"
 	"regexp"
 	"slices"
 	"strconv"
@@ -26,11 +25,7 @@ func run(t *testing.T, program string, args ...string) (output string, status in
 	t.Helper()
 	cmd := harness.Command(t, program, args...)
 	cmd.Dir = t.TempDir()
-	out, err := cmd.CombinedOutput()
-	if _, exited := errors.AsType[*exec.ExitError](err); err != nil && !exited {
-		t.Fatal(err)
-	}
-	return string(out), cmd.ProcessState.ExitCode()
+	return harness.Run(t, cmd)
 }
 
 func expectMentions(t *testing.T, output string, phrases ...string) {
