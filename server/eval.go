@@ -15,6 +15,8 @@ import (
 const (
 	shaLength     = 40
 	maxScriptTime = 5 * time.Second
+	// A limiter makes fewer calls and takes fewer steps than these.
+	unwatchedCalls, briefSteps = 16, 5000
 
 	errNoScript   command.Error = "NOSCRIPT No matching script. Please use EVAL."
 	errScriptTime command.Error = "ERR the script ran for over 5 s, and was undone"
@@ -92,6 +94,9 @@ type scriptHost struct {
 	keys     []shard.Key
 	readOnly bool
 	calls    int
+	watched  int64 // when overdue began to watch the clock
+	// brief says that the last run took too little time to be worth reading the clock.
+	brief bool
 
 	abort      error // why Call stopped the script
 	wanted     int   // the busy shard behind errRetry, or -1 for all
@@ -100,8 +105,10 @@ type scriptHost struct {
 
 func (h *scriptHost) run(s *script.Script, keys, argv [][]byte, readOnly bool) error {
 	h.call.DB, h.readOnly, h.replyStart = h.x.call.DB, readOnly, h.x.out.Len()
-	h.calls = 0
-	switch s.Run(h, keys, argv, &h.x.out) {
+	h.calls, h.brief = 0, true
+	outcome, steps := s.Run(h, keys, argv, &h.x.out)
+	h.brief = h.brief && h.calls <= unwatchedCalls && steps <= briefSteps
+	switch outcome {
 	case script.Aborted:
 		return h.abort
 	case script.OverBudget:
@@ -133,9 +140,14 @@ func (h *scriptHost) Call(args [][]byte, reply resp.Reply) bool {
 // overdue bounds the time that a script's commands take, which its budget of
 // steps cannot see: a loop of KEYS is few steps.
 func (h *scriptHost) overdue() bool {
-	const unwatched = 16 // more calls than a limiter makes, so that it never reads the clock
-	h.calls++
-	return h.calls > unwatched && h.x.server.Now().Mono-h.x.tx.Now().Mono > int64(maxScriptTime)
+	if h.calls++; h.calls < unwatchedCalls {
+		return false
+	}
+	now := h.x.server.Now().Mono
+	if h.calls == unwatchedCalls {
+		h.watched = now // not the batch's time, since waiting for locks is not running
+	}
+	return now-h.watched > int64(maxScriptTime)
 }
 
 func (h *scriptHost) execute() error {
@@ -155,6 +167,9 @@ func (h *scriptHost) execute() error {
 		if err := x.checkDisk(); err != nil {
 			return err
 		}
+	}
+	if !cmd.oneKey && (cmd.Keys.First > 0 || cmd.FindKeys != nil || cmd.Flags&command.Keyspace != 0) {
+		h.brief = false
 	}
 	if cmd.Run == nil {
 		return h.check(&h.call)

@@ -29,7 +29,7 @@ func property(f *testing.F, body string) func(t *testing.T, first, second []byte
 	s := mustCompile(f, "local a,b=ARGV[1],ARGV[2] "+body)
 	return func(t *testing.T, first, second []byte) {
 		var out resp.Writer
-		outcome := withSteps(fuzzSteps).answer(s, store{}, nil, [][]byte{first, second}, &out)
+		outcome, _ := withSteps(fuzzSteps).answer(s, store{}, nil, [][]byte{first, second}, &out)
 		if got := string(out.Bytes()); outcome == Finished && strings.HasPrefix(got, "-") {
 			t.Error(got)
 		}

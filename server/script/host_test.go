@@ -121,7 +121,7 @@ func evalWithin(steps int, host Host, body string, out *resp.Writer) (string, Ou
 		out.Error(err.Error())
 		return string(out.Bytes()), Finished
 	}
-	outcome := withSteps(steps).answer(s, host, byteSlices("{k}1", "{k}2"), byteSlices("10", "2.5", "text"), out)
+	outcome, _ := withSteps(steps).answer(s, host, byteSlices("{k}1", "{k}2"), byteSlices("10", "2.5", "text"), out)
 	return strings.ReplaceAll(string(out.Bytes()), s.SHA(), "SHA"), outcome
 }
 

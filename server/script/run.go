@@ -53,14 +53,15 @@ var aborted = &lua.Stop{}
 
 // Run executes the script on the caller's goroutine. Unless it is aborted, it
 // writes exactly one reply to out. keys and argv must not change meanwhile.
-func (s *Script) Run(host Host, keys, argv [][]byte, out *resp.Writer) Outcome {
+// steps is how much work it did, apart from its commands.
+func (s *Script) Run(host Host, keys, argv [][]byte, out *resp.Writer) (outcome Outcome, steps int) {
 	return runners.Get().(*runner).answer(s, host, keys, argv, out)
 }
 
 // answer runs the script, and releases the runner.
-func (r *runner) answer(s *Script, host Host, keys, argv [][]byte, out *resp.Writer) Outcome {
+func (r *runner) answer(s *Script, host Host, keys, argv [][]byte, out *resp.Writer) (outcome Outcome, steps int) {
 	r.host = host
-	outcome, start := Finished, out.Len()
+	start := out.Len()
 	switch failure, stop := r.run(s, keys, argv, out); {
 	case stop == aborted:
 		outcome = Aborted
@@ -71,8 +72,9 @@ func (r *runner) answer(s *Script, host Host, keys, argv [][]byte, out *resp.Wri
 	case failure != nil:
 		out.Error(r.describe(failure, s.sha))
 	}
+	steps = r.Spent()
 	r.release()
-	return outcome
+	return outcome, steps
 }
 
 // run writes the script's result to out, or returns why there is none.

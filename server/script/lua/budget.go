@@ -76,6 +76,9 @@ var (
 	outOfMemory = &Stop{fmt.Sprintf("Script exceeded its budget of %d MiB of memory", MaxMemory>>20)}
 )
 
+// Spent is the run's work so far in steps, with that of filling its memory.
+func (m *Machine) Spent() int { return MaxSteps - m.steps + (MaxMemory-m.memory)/bytesPerStep }
+
 // HoldBudgets lets the run overdraw its budgets until EnforceBudgets, for work
 // that must not be stopped half way. That work asks Affords as it goes.
 func (m *Machine) HoldBudgets() { m.budgetsHeld = true }
