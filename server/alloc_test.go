@@ -4,11 +4,7 @@
 
 package server_test
 
-import (
-	"bytes"
-	"strings"
-	"testing"
-)
+import "testing"
 
 func TestADecisionOnAnExistingKeyAllocatesNothing(t *testing.T) {
 	lines := []string{"TB.CHECK k# 100 1m 2 BURST 200 MS", "RL.ALL SWC.CHECK a# 100 1m AND TB.CHECK b# 100 1m"}
@@ -18,23 +14,7 @@ func TestADecisionOnAnExistingKeyAllocatesNothing(t *testing.T) {
 	for _, line := range lines {
 		for _, depth := range []int{1, 64} {
 			c := start(t).dial()
-			var request []byte
-			for _, command := range numbered(depth, line) {
-				request = append(request, frame(strings.Fields(command)...)...)
-			}
-			request = append(request, frame("PING")...)
-			replies := make([]byte, 64<<10)
-			round := func() {
-				_, err := c.Write(request)
-				for size := 0; err == nil && !bytes.HasSuffix(replies[:size], []byte("+PONG\r\n")); {
-					var n int
-					n, err = c.Read(replies[size:])
-					size += n
-				}
-				if err != nil || replies[0] != '*' {
-					t.Fatalf("%s: %.50q, %v", line, replies, err)
-				}
-			}
+			round := c.repeatable(numbered(depth, line))
 			for _, verdict := range []string{"admitted", "denied"} {
 				if allocations := testing.AllocsPerRun(99, round); allocations != 0 {
 					t.Errorf("%s: %v allocations for %d calls %s", line, allocations, depth, verdict)

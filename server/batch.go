@@ -19,7 +19,7 @@ type request struct {
 	frame   []byte
 	shape   uint64 // as in command.Call
 	refusal error
-	keys    []shard.Key // its key, if the command has exactly one
+	keys    []shard.Key // its key, if it names exactly one
 	plan    *plan.Plan  // its limits, if it checks several
 	planErr error
 }
@@ -72,7 +72,7 @@ func (x *executor) parseBatch() error {
 		}
 		c.in.consume(size)
 		if len(args) > len(x.args) {
-			if r := x.route(args[len(x.args):], input[:size]); r.keys != nil {
+			if r := x.route(args[len(x.args):], input[:size]); r.keys != nil && r.command.oneKey {
 				last.Set(r.frame, r.args)
 			} else {
 				last.Clear()
@@ -101,13 +101,14 @@ func (x *executor) route(args [][]byte, frame []byte) *request {
 		for i := 0; r.planErr == nil && i < len(r.plan.Steps); i++ {
 			x.ahead.Add(&r.plan.Steps[i].Key)
 		}
-	case r.command.Keys.First > 0 && len(args[r.command.Keys.First]) <= shard.MaxKey:
-		if keys := x.lookAhead(args[r.command.Keys.First]); r.command.oneKey {
-			r.keys = keys
-		}
-	case r.command.FindKeys != nil:
-		if x.positions = r.command.FindKeys(args, x.positions[:0]); len(x.positions) > 0 && len(args[x.positions[0]]) <= shard.MaxKey {
-			x.lookAhead(args[x.positions[0]])
+	case r.command.oneKey:
+		r.keys = x.lookAhead(args[1])
+	default:
+		x.positions = r.command.KeyPositions(args, x.positions[:0])
+		if len(x.positions) > 0 {
+			if first := x.lookAhead(args[x.positions[0]]); len(x.positions) == 1 {
+				r.keys = first
+			}
 		}
 	}
 	return r
@@ -127,6 +128,9 @@ func (x *executor) repeat(key, frame []byte) {
 
 // lookAhead locates a key for the newest request, and starts to fetch it.
 func (x *executor) lookAhead(name []byte) []shard.Key {
+	if len(name) > shard.MaxKey {
+		return nil // it is refused when it runs
+	}
 	key := &x.keys[len(x.requests)-1]
 	x.server.Keyspace.Locate(&key[0], x.call.DB, name)
 	x.ahead.Add(&key[0])

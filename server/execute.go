@@ -48,18 +48,34 @@ func (x *executor) execute(r *request) error {
 			return err
 		}
 	}
-	if r.keys != nil && r.keys[0].DB == x.call.DB && !x.full {
+	if x.call.Keys = r.keys; r.keys == nil || r.keys[0].DB != x.call.DB {
+		if err := x.locateAll(cmd); err != nil {
+			return err
+		}
+	} else if cmd.Run != nil && !x.full {
 		// The usual case.
-		x.call.Keys, x.call.Shape = r.keys, r.shape
+		x.call.Shape = r.shape
 		x.tx.Lock(r.keys[0].Shard())
 		if err := x.checkServed(); err != nil {
 			return err
 		}
 		return cmd.Run(&x.call)
 	}
-	x.call.Shape = 0
-	defer x.readClock() // it may take a while
-	return x.executeAny(cmd)
+	x.call.Shape = 0 // EXEC runs many commands with this call
+	err := x.executeAny(cmd)
+	if !x.wasBrief(cmd) {
+		x.readClock()
+	}
+	return err
+}
+
+// wasBrief reports whether a command that has run cannot have waited or worked
+// for long. Reading the clock costs a sixth of a short one.
+func (x *executor) wasBrief(cmd *entry) bool {
+	if cmd.traits&runsScript != 0 {
+		return x.script.brief && x.server.Cluster == nil // which may have had to fetch it
+	}
+	return cmd.Run != nil && cmd.Flags&command.Keyspace == 0 && cmd.traits&clusterWide == 0 && len(x.call.Keys) <= batchSize
 }
 
 // readClock gives the commands that follow a fresh time.
@@ -119,11 +135,8 @@ func (x *executor) checkDisk() error {
 	return nil
 }
 
-// executeAny locks whatever a command needs, and runs it.
+// executeAny locks whatever a command with located keys needs, and runs it.
 func (x *executor) executeAny(cmd *entry) error {
-	if err := x.locateAll(cmd); err != nil {
-		return err
-	}
 	if x.forwards() {
 		if cmd.traits&clusterWide != 0 {
 			return cmd.across(x)
@@ -157,8 +170,14 @@ func (x *executor) run(cmd *entry) error {
 }
 
 func (x *executor) locateAll(cmd *entry) (err error) {
-	x.allKeys, err = x.locate(cmd, &x.call, x.allKeys)
-	return err
+	if x.allKeys, err = x.locate(cmd, &x.call, x.allKeys); err != nil || len(x.allKeys) < 3 {
+		return err
+	}
+	for i := range x.allKeys {
+		x.ahead.Add(&x.allKeys[i])
+	}
+	x.ahead.Finish()
+	return nil
 }
 
 // locate fills in a call's keys, reusing and returning buf.

@@ -46,7 +46,6 @@ type executor struct {
 	holding     holding
 	message     wire.Message
 	unreachable shard.Shards
-	peer        conn
 	refused     shard.Shards
 	lengths     []byte
 }

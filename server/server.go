@@ -114,6 +114,9 @@ func (s *Server) Serve(ctx context.Context, listener net.Listener) {
 		s.handlers.Go(func() { s.Regions.Run(ctx) })
 	}
 	s.handlers.Go(func() { s.tendLeases(ctx) })
+	if s.Cluster != nil {
+		s.handlers.Go(func() { s.spreadScripts(ctx) })
+	}
 	for {
 		socket, err := listener.Accept()
 		if errors.Is(err, net.ErrClosed) {

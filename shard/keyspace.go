@@ -33,7 +33,8 @@ type Keyspace struct {
 	// roots are apart from the shards so that a prefetch, which takes no lock, reads
 	// memory that other cores seldom write.
 	roots     [Count]link
-	occupied  [Count / 64]atomic.Uint64 // the shards that have a root, for scanning few keys
+	boxes     [Count]atomic.Pointer[[]box] // likewise, each shard's objects.boxes at full capacity
+	occupied  [Count / 64]atomic.Uint64    // the shards that have a root, for scanning few keys
 	seed      maphash.Seed
 	maxMemory int64
 	memory    memory

@@ -14,27 +14,38 @@ import (
 // index is asked for at once, and its record a few keys later, when the index has
 // come. No lock is held: what is read may be stale, and is only ever a hint.
 type Lookahead struct {
-	ks      *Keyspace
-	waiting [8]awaited
-	added   uint
+	ks    *Keyspace
+	keys  []awaited
+	boxes []*box // scratch space
 }
 
-// awaited is a key whose group of the index is on its way.
+const (
+	// recordLag is how many keys are added while one's index is on its way.
+	recordLag = 8
+	// maxAhead is the most keys of a batch that are fetched. More would push the first out.
+	maxAhead = 256
+)
+
+// awaited is a key whose memory is on its way.
 type awaited struct {
-	key  *Key
-	seg  *segment
-	home uint32
+	key    *Key
+	seg    *segment
+	home   uint32
+	offset int // of what is likely its record, or 0
 }
 
 // NewLookahead returns a Lookahead for one goroutine at a time.
-func (ks *Keyspace) NewLookahead() Lookahead { return Lookahead{ks: ks} }
+func (ks *Keyspace) NewLookahead() Lookahead {
+	return Lookahead{ks: ks, keys: make([]awaited, 0, maxAhead), boxes: make([]*box, maxAhead)}
+}
 
 // Add starts on a located key, which must stay where it is until Finish.
 //
 //go:norace
 func (l *Lookahead) Add(key *Key) {
 	seg, _ := leaf(&l.ks.roots[key.shard%Count], key.hash)
-	if seg == nil {
+	n := len(l.keys)
+	if seg == nil || n == cap(l.keys) {
 		return
 	}
 	home := seg.home(key.hash)
@@ -42,20 +53,25 @@ func (l *Lookahead) Add(key *Key) {
 	prefetch.Read(first, first+groupSize)
 	prefetch.Write(address(&l.ks.shards[key.shard%Count]), address(&seg.soonest))
 
-	oldest := &l.waiting[l.added%uint(len(l.waiting))]
-	if l.added >= uint(len(l.waiting)) {
-		oldest.fetchRecord()
+	l.keys = l.keys[:n+1]
+	a := &l.keys[n]
+	a.key, a.seg, a.home, a.offset = key, seg, home, 0
+	if n >= recordLag {
+		l.keys[n-recordLag].fetchRecord()
 	}
-	oldest.key, oldest.seg, oldest.home = key, seg, home
-	l.added++
 }
 
-// Finish deals with the last keys of a batch.
+// Finish ends a batch. A lone key has nothing to overlap its misses with.
 func (l *Lookahead) Finish() {
-	for i := l.added - min(l.added, uint(len(l.waiting))); i < l.added; i++ {
-		l.waiting[i%uint(len(l.waiting))].fetchRecord()
+	if len(l.keys) > 1 {
+		for i := max(len(l.keys)-recordLag, 0); i < len(l.keys); i++ {
+			l.keys[i].fetchRecord()
+		}
+		if l.ks.objectBytes.total.Load() > cachedObjects {
+			l.fetchObjects()
+		}
 	}
-	l.added = 0
+	l.keys = l.keys[:0]
 }
 
 // fetchRecord also leaves the likely slot in the key, to save a second search.
@@ -70,7 +86,8 @@ func (a *awaited) fetchRecord() {
 		for rest := set; rest != 0; rest &= rest - 1 {
 			slot := firstSlot(rest)
 			key.likelySlot = i*groupSlots + uint32(slot)
-			at := address(unsafe.SliceData(seg.mem)) + uintptr(g.offset(slot))
+			a.offset = g.offset(slot)
+			at := address(unsafe.SliceData(seg.mem)) + uintptr(a.offset)
 			prefetch.Write(at, at+uintptr(recordHeader+len(key.Name)+usualValue))
 		}
 		if set|g.empty() != 0 {
@@ -80,4 +97,6 @@ func (a *awaited) fetchRecord() {
 	}
 }
 
-func address[T group | shard | Deadline | byte](p *T) uintptr { return uintptr(unsafe.Pointer(p)) }
+func address[T group | shard | box | Deadline | byte](p *T) uintptr {
+	return uintptr(unsafe.Pointer(p))
+}

@@ -2,6 +2,9 @@ package shard
 
 import (
 	"fmt"
+	"slices"
+	"sync"
+	"sync/atomic"
 	"testing"
 )
 
@@ -16,9 +19,10 @@ func TestAHintNeverChangesWhatIsFound(t *testing.T) {
 	ahead := f.ks.NewLookahead()
 	for i := range keys {
 		keys[i] = *f.key(name(i))
-		ahead.Add(&keys[i])
+		if ahead.Add(&keys[i]); i%64 == 63 {
+			ahead.Finish()
+		}
 	}
-	ahead.Finish()
 
 	right := 0
 	for i := range count {
@@ -42,6 +46,45 @@ func TestAHintNeverChangesWhatIsFound(t *testing.T) {
 		}
 		if got, ok := f.Open(&keys[i]).Int(); !ok || got != want {
 			t.Fatalf("%s holds %d, not %d", name(i), got, want)
+		}
+	}
+}
+
+// It reads without the lock, so it must survive whatever a writer does meanwhile.
+func TestLookaheadBesideAWriter(t *testing.T) {
+	const count = 3000
+	f := newFixture(t, 0)
+	keys := make([]Key, count)
+	for i := range keys {
+		keys[i] = *f.key(fmt.Sprint("{a}", i))
+	}
+	var reader sync.WaitGroup
+	var stop atomic.Bool
+	var boxes atomic.Int64
+	reader.Go(func() {
+		for ahead, own := f.ks.NewLookahead(), slices.Clone(keys); !stop.Load(); {
+			for batch := range slices.Chunk(own, 64) {
+				for i := range batch {
+					ahead.Add(&batch[i])
+				}
+				if len(ahead.keys) > 0 && ahead.keys[0].box(f.ks) != nil {
+					boxes.Add(1)
+				}
+				ahead.Finish()
+			}
+		}
+	})
+	defer reader.Wait()
+	defer stop.Store(true)
+	for round := 0; round < 20 || boxes.Load() == 0; round++ {
+		if round == 10_000 {
+			t.Fatal("no object was ever fetched")
+		}
+		for i := range count {
+			f.at(fmt.Sprint("{a}", i)).SetText(make([]byte, 400*((i+round)%3)), Never)
+		}
+		for i := range count * (round % 2) {
+			f.at(fmt.Sprint("{a}", i)).Delete()
 		}
 	}
 }

@@ -9,7 +9,7 @@ import (
 )
 
 // Object is a value that lives on the Go heap: a collection, a sliding log or a
-// long string.
+// long string. Lookahead fetches whatever its first word points to.
 type Object interface {
 	// Bytes estimates the heap that it holds, in constant time.
 	Bytes() int
@@ -58,7 +58,11 @@ func (s *shard) addObject(object Object) (handle uint32) {
 	if last := len(o.free) - 1; last >= 0 {
 		handle, o.free = o.free[last], o.free[:last]
 	} else {
-		handle, o.boxes = uint32(len(o.boxes)), append(o.boxes, box{})
+		moves := len(o.boxes) == cap(o.boxes)
+		if handle, o.boxes = uint32(len(o.boxes)), append(o.boxes, box{}); moves {
+			all := o.boxes[:cap(o.boxes)]
+			s.ks.boxes[s.index].Store(&all)
+		}
 	}
 	o.boxes[handle].object = object
 	return handle
@@ -81,6 +85,7 @@ func (s *shard) removeObject(handle uint32) {
 	o.boxes[handle] = box{}
 	if o.free = append(o.free, handle); len(o.free) == len(o.boxes) && len(o.boxes) > 8 {
 		*o = objects{}
+		s.ks.boxes[s.index].Store(nil)
 	}
 }
 

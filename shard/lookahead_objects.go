@@ -1,0 +1,59 @@
+package shard
+
+import (
+	"encoding/binary"
+	"unsafe"
+
+	"github.com/sluice/sluice/internal/prefetch"
+)
+
+// cachedObjects is how many bytes of objects the processor's cache holds unaided.
+const cachedObjects = 512 << 10
+
+// fetchObjects goes on from the records that hold an object. That is three more
+// misses in a row, on the box, the object and its contents, which were a quarter
+// of a script's time. Each step is taken for the whole batch, to overlap them.
+//
+//go:norace
+func (l *Lookahead) fetchObjects() {
+	boxes := l.boxes[:0]
+	for i := range l.keys {
+		if b := l.keys[i].box(l.ks); b != nil {
+			prefetch.Write(address(b), address(b))
+			boxes = append(boxes, b)
+		}
+	}
+	for _, b := range boxes {
+		object := uintptr(b.pointer())
+		prefetch.Write(object, object+unsafe.Sizeof([]byte{}))
+	}
+	for _, b := range boxes {
+		if object := b.pointer(); object != nil {
+			contents := *(*uintptr)(object)
+			prefetch.Write(contents, contents+cacheLine)
+		}
+	}
+	clear(boxes)
+}
+
+// box returns the box that the key's likely record refers to, or nil. The record
+// may be changing, so nothing in it is trusted.
+//
+//go:norace
+func (a *awaited) box(ks *Keyspace) *box {
+	size := recordHeader + len(a.key.Name)
+	if a.offset == 0 || a.offset+size+handleSize > len(a.seg.mem) || !a.seg.record(a.offset).kind().isObject() {
+		return nil
+	}
+	handle := binary.LittleEndian.Uint32(a.seg.mem[a.offset+size:])
+	if boxes := ks.boxes[a.key.shard%Count].Load(); boxes != nil && int64(handle) < int64(len(*boxes)) {
+		return &(*boxes)[handle]
+	}
+	return nil
+}
+
+// pointer reads one word of the interface, since another core may be writing
+// both. It is nil or points to an object of some kind.
+//
+//go:norace
+func (b *box) pointer() unsafe.Pointer { return (*[2]unsafe.Pointer)(unsafe.Pointer(&b.object))[1] }
