@@ -45,13 +45,10 @@ func (t terms) window(usual time.Duration) time.Duration {
 
 // key returns a template for keys of t.keyBytes.
 func (t terms) key(prefix string) string {
-	if t.keyBytes <= len("user:"+load.Key) {
-		if t.keyBytes == len("u"+load.ShortKey) {
-			return prefix[:1] + load.ShortKey
-		}
-		return prefix + ":" + load.Key
+	if t.keyBytes == len("u"+load.ShortKey) {
+		return prefix[:1] + load.ShortKey
 	}
-	return prefix + strings.Repeat(":", t.keyBytes-len(prefix+load.Key)) + load.Key
+	return prefix + strings.Repeat(":", max(1, t.keyBytes-len(prefix+load.Key))) + load.Key
 }
 
 // command fills in the keys, the limit and an hour's window. $second is a

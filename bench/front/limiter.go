@@ -10,6 +10,7 @@ import (
 	"strconv"
 	"strings"
 	"sync/atomic"
+	"time"
 
 	"github.com/redis/rueidis"
 
@@ -25,10 +26,12 @@ type Limiter struct {
 	serial atomic.Int64
 }
 
-// Dial connects as Sluice's client does: all calls are pipelined on one connection.
+// Dial pipelines all calls on one connection, as Sluice's client does. Without the
+// flush delay, rueidis on one core writes nearly every call on its own.
 func Dial(addr netip.AddrPort, limit int64, call load.Call) (*Limiter, error) {
 	client, err := rueidis.NewClient(rueidis.ClientOption{
 		InitAddress: []string{addr.String()}, ForceSingleClient: true, DisableCache: true, AlwaysPipelining: true, PipelineMultiplex: -1,
+		MaxFlushDelay: 20 * time.Microsecond,
 	})
 	return &Limiter{Client: client, limit: limit, call: call}, err
 }

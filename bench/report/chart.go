@@ -23,7 +23,7 @@ type Bar struct {
 
 // The layout, in pixels.
 const (
-	chartWidth, labelWidth, longestBar = 720, 230, 380
+	chartWidth, labelWidth, longestBar = 720, 270, 360
 	titleHeight, barHeight, pairHeight = 36, 16, 48
 )
 
