@@ -85,10 +85,5 @@ func (h *scriptHost) check(call *command.Call) error {
 			return err
 		}
 	}
-	if err := p.Decide(h.x.tx, plan.Charge); err != nil {
-		return command.LimitError(err)
-	}
-	call.Tally.DecidedPlan(p)
-	p.Reply(call.Reply)
-	return nil
+	return call.ChargePlan()
 }

@@ -94,7 +94,7 @@ func (x *executor) addErrand(r *request, spare *plan.Plan) bool {
 
 // keysOf returns all the keys in a request's arguments, located.
 func (x *executor) keysOf(r *request) ([]shard.Key, error) {
-	if r.command.oneKey && r.keys != nil {
+	if r.keys != nil {
 		return r.keys, nil
 	}
 	x.call.Args = r.args

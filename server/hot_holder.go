@@ -37,7 +37,7 @@ func (h *holding) end(s *Server) {
 // planIfHot gives a limiter command a plan if its key is hot. Any other is
 // forwarded as it came.
 func (x *executor) planIfHot(r *request, p *plan.Plan) {
-	if !r.command.oneKey || r.keys == nil || x.holding.routes.Owner(r.keys[0].Shard()) == cluster.Self {
+	if r.keys == nil || x.holding.routes.Owner(r.keys[0].Shard()) == cluster.Self {
 		return
 	}
 	table := x.server.hot.table
