@@ -48,9 +48,6 @@ func (tx *Tx) Clear() {
 // IsEmpty reports whether the shard has no keys, expired or not.
 func (tx *Tx) IsEmpty() bool { return tx.shard().stored == 0 }
 
-// Count is liveKeys.
-func (tx *Tx) Count(db uint8) int { return tx.liveKeys(db) }
-
 // liveKeys counts the shard's keys in a database.
 func (tx *Tx) liveKeys(db uint8) (keys int) {
 	for seg := range tx.shard().segments() {
