@@ -67,9 +67,10 @@ func FuzzValue(f *testing.F) {
 			p.replace(k, k.ttl(now))
 			var written []string
 			for _, c := range p {
-				if c[0] == kind.add {
+				switch c[0] {
+				case kind.add:
 					written = append(written, c[2:]...)
-				} else if c[0] == "SET" {
+				case "SET":
 					written = c[2:3]
 				}
 			}
