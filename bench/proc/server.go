@@ -35,6 +35,7 @@ type Spec struct {
 	Args []string
 	Core int         // the CPU that it is pinned to, or AnyCore
 	TLS  *tls.Config // if set, the server speaks TLS on --port
+	IP   netip.Addr  // if set, the loopback address to --bind in place of 127.0.0.1
 }
 
 // AnyCore leaves a server free to use all the CPUs that this process may.
@@ -53,7 +54,11 @@ type Server struct {
 
 // Start runs a server and waits until it answers. The caller must Close it.
 func Start(ctx context.Context, spec Spec) (*Server, error) {
-	addr, err := freeAddr()
+	ip := netip.AddrFrom4([4]byte{127, 0, 0, 1})
+	if spec.IP.IsValid() {
+		ip, spec.Args = spec.IP, slices.Concat(spec.Args, []string{"--bind", spec.IP.String()})
+	}
+	addr, err := freeAddr(ip)
 	if err != nil {
 		return nil, err
 	}
@@ -70,8 +75,7 @@ func Start(ctx context.Context, spec Spec) (*Server, error) {
 
 // freeAddr finds a port that is free along with those that Sluice derives
 // from it, all below the range that outgoing connections use.
-func freeAddr() (addr netip.AddrPort, err error) {
-	loopback := netip.AddrFrom4([4]byte{127, 0, 0, 1})
+func freeAddr(loopback netip.Addr) (addr netip.AddrPort, err error) {
 	bind := func(port uint16) error {
 		listener, err := net.Listen("tcp4", netip.AddrPortFrom(loopback, port).String())
 		if err != nil {

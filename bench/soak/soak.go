@@ -11,6 +11,7 @@ import (
 	"fmt"
 	"math"
 	"math/rand/v2"
+	"net/netip"
 	"os"
 	"path/filepath"
 	"slices"
@@ -69,7 +70,7 @@ func Run(ctx context.Context, args []string) (err error) {
 	}
 	defer r.Close()
 	s.policy = filepath.Join(r.Dir, "policy.yaml")
-	s.spec = proc.Spec{Path: r.Sluice, Args: []string{"--policy", s.policy}, Core: proc.AnyCore}
+	s.spec = proc.Spec{Path: r.Sluice, Args: []string{"--policy", s.policy}, Core: proc.AnyCore, IP: ownLoopback()}
 	defer func() { err = errors.Join(err, s.close()) }()
 	if err := s.start(ctx); err != nil {
 		return err
@@ -79,6 +80,13 @@ func Run(ctx context.Context, args []string) (err error) {
 	}
 	s.judge(math.MaxInt64)
 	return s.conclude()
+}
+
+// ownLoopback returns an address for this run alone. Nodes go on looking for former
+// members, and would join any other cluster that came to use one of their ports.
+func ownLoopback() netip.Addr {
+	pid := os.Getpid() // below 2^22
+	return netip.AddrFrom4([4]byte{127, 64 | byte(pid>>16), byte(pid >> 8), byte(pid)})
 }
 
 func (s *soak) start(ctx context.Context) (err error) {
