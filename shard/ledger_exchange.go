@@ -94,8 +94,10 @@ func (tx *Tx) take(counter *Key, theirs *totals) error {
 	if e = tx.Open(counter); !e.Exists() && tx.ks.Full() {
 		return errNoRoom
 	}
-	units := seen.Raise(&theirs.Ledger)
-	unmatched := max(-units-e.inWindowOf(&theirs.Ledger), 0)
+	units, unmatched := seen.Raise(&theirs.Ledger), int64(0)
+	if units < 0 {
+		unmatched = max(-units-e.inWindowOf(&theirs.Ledger), 0)
+	}
 	if err := e.applyLedger(&theirs.Ledger, units); err != nil {
 		return err
 	}
@@ -121,6 +123,9 @@ func (e *Entry) inWindowOf(g *algo.Ledger) int64 {
 // those units and refunds them later, so it merges like any other.
 func (tx *Tx) settleCredit(counter *Key, g *algo.Ledger, spent, unmatched int64) error {
 	e := tx.openBeside(counter, appendEdge(tx.nameBeside(counter, ":credit"), g))
+	if e == nil {
+		return nil
+	}
 	credit := totals{Ledger: algo.Ledger{Limit: g.Limit, Ends: g.Ends}, receipt: true}
 	e.totals(&credit)
 	matched := min(spent, credit.Spent-credit.Refunded)
