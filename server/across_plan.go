@@ -6,7 +6,6 @@ import (
 	"slices"
 
 	"github.com/sluice/sluice/server/plan"
-	"github.com/sluice/sluice/shard"
 )
 
 // groups returns the shards whose owners have steps of a plan to decide. The
@@ -21,39 +20,45 @@ func (x *executor) groups(p *plan.Plan) []int {
 	return x.positions
 }
 
-// decideAcross charges a plan on several shards, all or nothing: it looks at
-// every limit, then reserves, and gives back after a late denial. Others may see
-// a reservation that is later given back, so it can deny early but never
-// over-admits.
-func (x *executor) decideAcross(p *plan.Plan) error {
-	x.unreachable = shard.Shards{}
-	if err := x.visitGroups(p, plan.Look); err != nil || p.Denied() {
-		return err
-	}
-	err := x.visitGroups(p, plan.Charge)
-	if err != nil || p.Denied() {
-		outcomes := slices.Clone(p.Steps)
-		_ = x.visitGroups(p, plan.Return) // if this fails a charge is left, as after a crash
-		copy(p.Steps, outcomes)
-	}
-	return err
+// visit is a plan on its way round the owners of its shards.
+type visit struct {
+	plan    *plan.Plan
+	err     error
+	errands int // on the trip that is under way
 }
 
-// visitGroups has each shard's owner decide its steps. Those found unreachable
-// since x.unreachable was cleared are not waited for again.
-func (x *executor) visitGroups(p *plan.Plan, mode plan.Mode) (err error) {
+// visitOwners makes one trip, on which each shard's owner decides its steps of
+// the plans that go. Shards found unreachable since x.unreachable was cleared
+// are not waited for again.
+func (x *executor) visitOwners(visits []visit, mode plan.Mode, goes func(*visit) bool) {
 	c := &x.courier
 	c.reset()
-	for _, index := range x.groups(p) {
-		if x.addSteps(p, mode, index); x.unreachable.Has(index) {
-			c.errands[len(c.errands)-1].err = unavailable{"the key's owner cannot be reached"}
+	for i := range visits {
+		v := &visits[i]
+		if v.errands = 0; !goes(v) {
+			continue
+		}
+		for _, index := range x.groups(v.plan) {
+			if x.addSteps(v.plan, mode, index); x.unreachable.Has(index) {
+				c.errands[len(c.errands)-1].err = unavailable{"the key's owner cannot be reached"}
+			}
+			v.errands++
 		}
 	}
 	c.deliver()
-	for i := range c.errands {
-		err = cmp.Or(err, x.takeOutcomes(p, &c.errands[i], mode))
+	next := 0
+	for i := range visits {
+		for v, end := &visits[i], next+visits[i].errands; next < end; next++ {
+			v.err = cmp.Or(v.err, x.takeOutcomes(v.plan, &c.errands[next], mode))
+		}
 	}
-	return err
+}
+
+// visitGroups is visitOwners for one plan.
+func (x *executor) visitGroups(p *plan.Plan, mode plan.Mode) error {
+	one := [...]visit{{plan: p}}
+	x.visitOwners(one[:], mode, func(*visit) bool { return true })
+	return one[0].err
 }
 
 func (x *executor) addSteps(p *plan.Plan, mode plan.Mode, index int) {

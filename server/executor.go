@@ -43,6 +43,7 @@ type executor struct {
 
 	// For a cluster: sending commands to their owners, and being the owner.
 	courier     courier
+	convoy      convoy
 	holding     holding
 	message     wire.Message
 	unreachable shard.Shards

@@ -45,13 +45,16 @@ func (x *executor) forward(requests []request) (done int) {
 			x.note(r, start, began)
 		}
 	}
-	// A plan that needs several owners may already hold leased units, so it runs now.
-	if done == 0 || done < len(requests) && requests[done].hasPlan() {
+	switch {
+	case done < len(requests) && requests[done].hasPlan():
+		// It needs several shards, and may already hold leased units, so it runs now.
+		return done + x.spreadPlans(requests[done:], began)
+	case done == 0:
 		start := x.out.Len()
-		if x.fail(x.spread(&requests[done])); x.isNotable(start) {
-			x.note(&requests[done], start, began)
+		if x.fail(x.spread(&requests[0])); x.isNotable(start) {
+			x.note(&requests[0], start, began)
 		}
-		done++
+		return 1
 	}
 	return done
 }
@@ -111,13 +114,8 @@ func inOneSlot(keys []shard.Key) bool {
 	return true
 }
 
-// spread runs a request that needs several shards.
+// spread runs a command whose keys are in several slots.
 func (x *executor) spread(r *request) error {
-	if r.plan != nil {
-		err := x.decideAcross(r.plan)
-		x.holding.end(x.server)
-		return x.conclude(r.plan, err)
-	}
 	x.call.Args = r.args
 	if err := x.locateAll(r.command); err != nil {
 		return err

@@ -279,6 +279,9 @@ func TestLimiterTimelines(t *testing.T) {
 			CL.THROTTLE k 9 1 6 0 -> 0 10 5 -1 30
 			CL.THROTTLE k 9 1 6 -> 0 10 4 -1 36
 			TTL k -> 36`,
+		"a key from redis-cell with a fast clock": `
+			SET k 1832979630000000000 EX 30 -> OK
+			CL.THROTTLE k 9 1 6 0 -> 0 10 4 -1 31`,
 		"other strings are not": `
 			SET lasting 1832976030000000000 -> OK
 			SET counter 7 EX 30 -> OK

@@ -32,9 +32,9 @@ type changeList struct {
 // but the standby twenty times a second.
 func (seg *segment) listLimit(reader reader) int {
 	if reader == standby {
-		return 2*int(seg.groups) + 8
+		return 2*len(seg.index) + 8
 	}
-	return int(seg.groups)/4 + 8
+	return len(seg.index)/4 + 8
 }
 
 func (seg *segment) listChange(offset int, unaware readers) {

@@ -96,7 +96,9 @@ func (e *Entry) adoptCell(limit *algo.Limit, state *algo.State) bool {
 	if limit.Kind != algo.GCRA || arrival < year2001 || e.Deadline() == Never {
 		return false
 	}
-	*state = algo.FromTAT(limit, arrival, e.tx.now)
+	// The time is from another clock, but the key expires with it, to the second.
+	latest := (min(e.ExpiryMs(), distantMs) + 1000) * perMs
+	*state = algo.FromTAT(limit, min(arrival, latest), e.tx.now)
 	return true
 }
 

@@ -21,8 +21,7 @@ type segment struct {
 	halves *[2]link // set if this is a branch and holds no keys itself
 	mem    []byte
 	index  []group // the start of mem
-	groups uint32
-	depth  uint8 // how many leading bits of the hash chose this segment
+	depth  uint8   // how many leading bits of the hash chose this segment
 
 	soonest        Deadline // no key expires before this
 	changed        [readerCount]changeList
@@ -77,7 +76,7 @@ func (seg *segment) home(hash uint64) uint32 {
 
 // place puts the segment in a block of memory, with its index first.
 func (seg *segment) place(mem []byte, from *chunk, groups int) {
-	seg.mem, seg.chunk, seg.groups = mem, from, uint32(groups)
+	seg.mem, seg.chunk = mem, from
 	seg.index = unsafe.Slice((*group)(mem), groups)
 }
 
