@@ -83,14 +83,21 @@ func (x *executor) takeOutcomes(p *plan.Plan, e *errand, mode plan.Mode) error {
 	return x.server.shares.decide(p, e.shard, mode, err)
 }
 
-// runSteps is the owner's side.
-func runSteps(x *executor) error {
-	p := &x.call.Plan
-	mode, err := p.Decode(x.call.Args[1], x.server.Keyspace)
-	if err != nil {
-		return errPeerRequest
+// stepsCommand is the owner's side. Its plan is read with the rest of the batch,
+// so that its keys are fetched ahead too.
+func stepsCommand() *entry {
+	e := row("@steps", 2, "", "", nil)
+	e.plan = func(x *executor, args [][]byte, p *plan.Plan) (err error) {
+		if p.Asked, err = p.Decode(args[1], x.server.Keyspace); err != nil {
+			return errPeerRequest
+		}
+		return nil
 	}
-	if err := x.decideHere(p, mode); err != nil {
+	return e.with(givesOutcomes)
+}
+
+func (x *executor) giveOutcomes(p *plan.Plan) error {
+	if err := x.decideHere(p, p.Asked); err != nil {
 		return err
 	}
 	x.message = x.message[:0]

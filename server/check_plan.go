@@ -13,16 +13,25 @@ func (x *executor) decideHere(p *plan.Plan, mode plan.Mode) error {
 			return err
 		}
 	}
+	if len(p.Steps) == 1 && !x.full {
+		x.tx.Lock(p.Steps[0].Key.Shard())
+		if err := x.checkServed(); err != nil {
+			return err
+		}
+		return x.decideHeld(p, mode)
+	}
 	var shards shard.Shards
 	for i := range p.Steps {
 		shards.Add(p.Steps[i].Key.Shard())
 	}
-	return x.atomically(&shards, x.full, func() error {
-		if err := p.Decide(x.tx, mode); err != nil {
-			return command.LimitError(err)
-		}
-		return nil
-	})
+	return x.atomically(&shards, x.full, func() error { return x.decideHeld(p, mode) })
+}
+
+func (x *executor) decideHeld(p *plan.Plan, mode plan.Mode) error {
+	if err := p.Decide(x.tx, mode); err != nil {
+		return command.LimitError(err)
+	}
+	return nil
 }
 
 // decideAnywhere has a plan decided by whoever owns its shards.

@@ -88,6 +88,9 @@ func (x *executor) executePlan(r *request) error {
 	if r.planErr != nil {
 		return r.planErr
 	}
+	if r.command.traits&givesOutcomes != 0 {
+		return x.giveOutcomes(r.plan)
+	}
 	x.followSelect(r.plan)
 	return x.replyToPlan(r.plan, x.decideHere(r.plan, plan.Charge))
 }

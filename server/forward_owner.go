@@ -24,7 +24,7 @@ func peerCommands() []*entry {
 	withKey := row("@digest", 2, "", "", keyDigest)
 	withKey.Keys = command.FirstKey
 	return []*entry{
-		row("@steps", 2, "", "", runSteps),
+		stepsCommand(),
 		row("@lease", 3, "", "", leaseForPeer),
 		row("@hotkeys", 1, "", "", sendHotKeys),
 		row("@usage", 2, "", "", takeUsage),

@@ -35,8 +35,9 @@ const (
 	notInMulti                         // is refused inside MULTI
 	whileSubscribed                    // runs on a RESP2 connection that has subscribed
 	runsScript
-	findsKeys   // learns of keys as it runs, so it may be undone and run again
-	clusterWide // in a cluster, always runs by its across
+	findsKeys     // learns of keys as it runs, so it may be undone and run again
+	clusterWide   // in a cluster, always runs by its across
+	givesOutcomes // its plan is part of another node's, which wants each step's outcome
 )
 
 // table finds commands by name.

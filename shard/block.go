@@ -59,6 +59,7 @@ func (s *shard) appendBlock(dst []byte, reader reader, image bool) []byte {
 	}
 	dst = s.appendHeader(slices.Grow(dst, blockHeader+len(origin)+size), image, origin)
 	for seg := range s.segments() {
+		s.fetchChanges(seg, reader, image)
 		// Neighbouring records are copied as one run.
 		from, to := 0, 0
 		for offset, r := range seg.candidates(reader, image) {

@@ -10,30 +10,62 @@ import (
 // cachedObjects is how many bytes of objects the processor's cache holds unaided.
 const cachedObjects = 512 << 10
 
-// fetchObjects goes on from the records that hold an object. That is three more
-// misses in a row, on the box, the object and its contents, which were a quarter
-// of a script's time. Each step is taken for the whole batch, to overlap them.
+// fetchObjects goes on from the records that hold an object.
 //
 //go:norace
 func (l *Lookahead) fetchObjects() {
 	boxes := l.boxes[:0]
 	for i := range l.keys {
 		if b := l.keys[i].box(l.ks); b != nil {
-			prefetch.Write(address(b), address(b))
 			boxes = append(boxes, b)
 		}
 	}
+	fetchContents(boxes)
+	clear(boxes)
+}
+
+// fetchContents is for objects that are about to be used. Each costs three misses
+// in a row, on the box, the object and its contents, which were a quarter of a
+// script's time. Each step is taken for them all, to overlap the misses.
+//
+//go:norace
+func fetchContents(boxes []*box) {
+	for _, b := range boxes {
+		prefetch.Write(address(b), address(b))
+	}
 	for _, b := range boxes {
 		object := uintptr(b.pointer())
-		prefetch.Write(object, object+unsafe.Sizeof([]byte{}))
+		prefetch.Read(object, object+unsafe.Sizeof([]byte{}))
 	}
 	for _, b := range boxes {
 		if object := b.pointer(); object != nil {
 			contents := *(*uintptr)(object)
-			prefetch.Write(contents, contents+cacheLine)
+			prefetch.Read(contents, contents+cacheLine)
 		}
 	}
-	clear(boxes)
+}
+
+// fetchChanges is for a reader that is about to copy a segment's changes, or all of it.
+func (s *shard) fetchChanges(seg *segment, reader reader, all bool) {
+	if list := &seg.changed[reader]; !all && !list.overflow {
+		for _, offset := range list.offsets {
+			at := address(&seg.mem[offset])
+			prefetch.Write(at, at+cacheLine/2)
+		}
+	}
+	if len(s.objects.boxes) == 0 {
+		return
+	}
+	boxes := make([]*box, 0, maxAhead)
+	for _, r := range seg.candidates(reader, all) {
+		if r.kind().isObject() && (all || r.marks().has(reader)) {
+			if boxes = append(boxes, &s.objects.boxes[r.handle()]); len(boxes) == cap(boxes) {
+				fetchContents(boxes)
+				boxes = boxes[:0]
+			}
+		}
+	}
+	fetchContents(boxes)
 }
 
 // box returns the box that the key's likely record refers to, or nil. The record

@@ -73,6 +73,10 @@ func (r *Reader) More() bool { return len(r.rest) > 0 }
 func (r *Reader) Fail() { r.rest, r.bad = nil, true }
 
 func (r *Reader) Uint() uint64 {
+	if rest := r.rest; len(rest) > 0 && rest[0] < 0x80 {
+		r.rest = rest[1:]
+		return uint64(rest[0])
+	}
 	n, size := binary.Uvarint(r.rest)
 	if size <= 0 {
 		r.Fail()

@@ -47,6 +47,7 @@ type Plan struct {
 	Steps []Step
 	InMs  bool // the reply's times are in milliseconds
 	Bare  bool // the reply is a single limiter's: five integers and no name
+	Asked Mode // how far the node that sent the steps wants them decided
 
 	names  []byte // of the keys that Keep has copied
 	side   shard.Key
