@@ -12,18 +12,25 @@ import (
 )
 
 // Allow charges one unit to a key, if its limit has room.
-func (c *Client) Allow(ctx context.Context, key string, limit Limit) (Decision, error) {
-	return c.AllowN(ctx, key, limit, 1)
+func (c *Client) Allow(ctx context.Context, key string, limit Limit) (d Decision, err error) {
+	err = c.allow(ctx, key, &limit, 1, &d)
+	return d, err
 }
 
 // AllowN is Allow with a cost. A cost of 0 only looks, and a negative one refunds.
-func (c *Client) AllowN(ctx context.Context, key string, limit Limit, cost int64) (Decision, error) {
+func (c *Client) AllowN(ctx context.Context, key string, limit Limit, cost int64) (d Decision, err error) {
+	err = c.allow(ctx, key, &limit, cost, &d)
+	return d, err
+}
+
+func (c *Client) allow(ctx context.Context, key string, limit *Limit, cost int64, d *Decision) error {
 	if err := limit.check(key); err != nil {
-		return refused, err
+		*d = refused
+		return err
 	}
 	var steps [1]step
-	steps[0].explicit(key, &limit, cost)
-	return c.decide(ctx, &request{steps: steps[:]})
+	steps[0].explicit(key, limit, cost)
+	return c.decide(ctx, &request{steps: steps[:]}, d)
 }
 
 // Charge is a cost, as for AllowN, on one key.
@@ -34,12 +41,14 @@ type Charge struct {
 }
 
 // AllowAll makes from 1 to 64 charges on different keys: all of them, or none.
-func (c *Client) AllowAll(ctx context.Context, charges ...Charge) (Decision, error) {
+func (c *Client) AllowAll(ctx context.Context, charges ...Charge) (d Decision, err error) {
 	if len(charges) == 0 || len(charges) > policy.MaxMatches {
 		return refused, fmt.Errorf("sluice: AllowAll takes from 1 to %d charges", policy.MaxMatches)
 	}
-	steps := make([]step, len(charges))
-	for i, charge := range charges {
+	const usual = 4 // which need no allocation
+	steps := slices.Grow(make([]step, 0, usual), len(charges))[:len(charges)]
+	for i := range charges {
+		charge := &charges[i]
 		if err := charge.Limit.check(charge.Key); err != nil {
 			return refused, err
 		}
@@ -48,7 +57,8 @@ func (c *Client) AllowAll(ctx context.Context, charges ...Charge) (Decision, err
 		}
 		steps[i].explicit(charge.Key, &charge.Limit, charge.Cost)
 	}
-	return c.decide(ctx, &request{steps: steps})
+	err = c.decide(ctx, &request{steps: steps}, &d)
+	return d, err
 }
 
 func (s *step) explicit(key string, limit *Limit, cost int64) {

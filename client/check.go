@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"math"
+	"slices"
 	"strings"
 	"sync"
 	"time"
@@ -28,12 +29,12 @@ type matcher struct {
 var matchers = sync.Pool{New: func() any { return new(matcher) }}
 
 // CheckN is Check with a cost. A cost of 0 only looks, and a negative one refunds.
-func (c *Client) CheckN(ctx context.Context, fields Fields, cost int64) (Decision, error) {
+func (c *Client) CheckN(ctx context.Context, fields Fields, cost int64) (d Decision, err error) {
 	rules := c.policy.Load()
 	if rules == nil {
-		var err error
 		if rules, err = c.awaitPolicy(ctx); err != nil {
-			return c.counts.note(refused, err)
+			c.counts.note(&refused, err)
+			return refused, err
 		}
 	}
 	m := matchers.Get().(*matcher)
@@ -41,7 +42,8 @@ func (c *Client) CheckN(ctx context.Context, fields Fields, cost int64) (Decisio
 	if err := c.match(m, rules, fields, cost); err != nil {
 		return refused, RequestError(err.Error())
 	}
-	return c.decide(ctx, &request{steps: m.steps, byPolicy: true, fields: fields, cost: cost})
+	err = c.decide(ctx, &request{steps: m.steps, byPolicy: true, fields: &m.fields, cost: cost}, &d)
+	return d, err
 }
 
 func (c *Client) match(m *matcher, rules *policy.Policy, fields Fields, cost int64) error {
@@ -53,14 +55,14 @@ func (c *Client) match(m *matcher, rules *policy.Policy, fields Fields, cost int
 		m.fields.Add(name, value)
 	}
 	matches, err := rules.Match(&m.fields, max(cost, -max(cost, -math.MaxInt64)))
-	m.steps = m.steps[:0]
+	m.steps = slices.Grow(m.steps[:0], len(matches))[:len(matches)]
+	clear(m.steps)
 	for i := range matches {
-		match := &matches[i]
-		s := step{name: match.Rule.Name, closed: match.Rule.FailClosed, shadow: match.Rule.Shadow}
+		match, s := &matches[i], &m.steps[i]
+		s.name, s.closed, s.shadow = match.Rule.Name, match.Rule.FailClosed, match.Rule.Shadow
 		if s.Key, s.Limit, s.Cost, s.Policy = match.Key, c.limitOf(match), match.Cost, true; cost < 0 {
 			s.Cost = -s.Cost
 		}
-		m.steps = append(m.steps, s)
 	}
 	return err
 }

@@ -9,6 +9,7 @@ import (
 	"github.com/sluice/sluice/algo"
 	"github.com/sluice/sluice/client/internal/upstream"
 	"github.com/sluice/sluice/internal/lease"
+	"github.com/sluice/sluice/policy"
 )
 
 // request is the limits of one call, which are all charged or none.
@@ -16,7 +17,7 @@ type request struct {
 	steps []step
 	// For Check, the server is sent the fields, and finds the steps for itself.
 	byPolicy bool
-	fields   Fields
+	fields   *policy.Request
 	cost     int64
 }
 
@@ -35,16 +36,18 @@ type step struct {
 func (s *step) denies() bool { return s.decision.Limited && !s.shadow }
 
 // decide settles what it can in the gateway, and asks Sluice about the rest.
-func (c *Client) decide(ctx context.Context, r *request) (Decision, error) {
+// It fills in d, since every copy of one on a parked caller's stack is a cache miss.
+func (c *Client) decide(ctx context.Context, r *request, d *Decision) error {
 	if c.closed.Load() {
-		return refused, ErrClosed
+		*d = refused
+		return ErrClosed
 	}
-	d, open := unlimited, false
-	now := c.now()
+	*d = unlimited
+	open := false
 	for i := range r.steps {
 		s := &r.steps[i]
 		s.Tentative, s.NoWait = len(r.steps) > 1, s.shadow
-		c.tryLocally(ctx, s, now)
+		c.tryLocally(ctx, s)
 		open = open || s.source == Server
 		d.merge(s)
 		if s.denies() {
@@ -53,31 +56,36 @@ func (c *Client) decide(ctx context.Context, r *request) (Decision, error) {
 	}
 	var err error
 	if open && !d.Limited {
-		err = c.askOwners(ctx, r, &d)
+		err = c.askOwners(ctx, r, d)
 	}
 	if err != nil {
-		d = refused
+		*d = refused
 	}
 	c.settle(r, !d.Limited)
-	return c.counts.note(d, err)
+	c.counts.note(d, err)
+	return err
 }
 
 // tryLocally is the fast path.
-func (c *Client) tryLocally(ctx context.Context, s *step, now int64) {
+func (c *Client) tryLocally(ctx context.Context, s *step) {
 	// A closed limit admits nothing that Sluice has not counted.
 	if c.tallies != nil && !s.closed && c.nodes.Owner(s.Key).Up() {
-		if s.tally = c.tallies.try(&s.Call, now, &s.decision); s.tally != nil {
+		if s.tally = c.tallies.try(&s.Call, c.now(), &s.decision); s.tally != nil {
 			s.source = Sync
 			return
 		}
 	}
-	if c.leases != nil {
-		switch c.leases.Decide(ctx, &s.Call, now, &s.decision, &s.ticket) {
+	switch {
+	case c.leases == nil:
+	case c.leases.Knows(s.Key):
+		switch c.leases.Decide(ctx, &s.Call, c.now(), &s.decision, &s.ticket) {
 		case lease.Admitted:
 			s.source = Lease
 		case lease.Denied:
 			s.source = Cache
 		}
+	case c.leases.Due(): // the other calls on a cold key need not read the clock
+		c.leases.Notice(&s.Call, c.now())
 	}
 }
 
@@ -104,7 +112,7 @@ func (c *Client) askOwners(ctx context.Context, r *request, d *Decision) error {
 		return nil
 	}
 	cause := c.send(ctx, first.Lane(forwarded), r, d)
-	if !errors.Is(cause, upstream.ErrNoAnswer) {
+	if cause == nil || !errors.Is(cause, upstream.ErrNoAnswer) {
 		return cause
 	}
 	for i := 0; i < len(r.steps) && !d.Limited; i++ {

@@ -2,10 +2,10 @@ package client
 
 import (
 	"fmt"
-	"strconv"
 	"time"
 
 	"github.com/sluice/sluice/algo"
+	"github.com/sluice/sluice/client/internal/upstream"
 	"github.com/sluice/sluice/policy"
 )
 
@@ -74,23 +74,33 @@ var commandOf = [...]string{
 	algo.SlidingCounter: "SWC.CHECK", algo.SlidingLog: "SWL.CHECK",
 }
 
-// appendCommand appends the limiter command for a call.
-func appendCommand(args []string, key string, l *algo.Limit, cost int64) []string {
-	args = append(args, commandOf[l.Kind], key)
+// addCommand writes the limiter command for a call.
+func addCommand(call *upstream.Call, key string, l *algo.Limit, cost int64) {
+	call.Add(commandOf[l.Kind])
+	call.Add(key)
 	if l.Kind == algo.GCRA {
-		return append(args, digits(l.Capacity-1), digits(l.Count), digits(int64(l.Window/algo.Seconds(1))), digits(cost))
+		for _, n := range [...]int64{l.Capacity - 1, l.Count, int64(l.Window / algo.Seconds(1)), cost} {
+			call.AddNumber(n, "")
+		}
+		return
 	}
-	args = append(args, digits(l.Count), l.Window.String())
+	call.AddNumber(l.Count, "")
+	switch second := algo.Seconds(1); {
+	case l.Window == algo.Month:
+		call.Add("month")
+	case l.Window%second == 0:
+		call.AddNumber(int64(l.Window/second), "")
+	default:
+		call.AddNumber(time.Duration(l.Window).Milliseconds(), "ms")
+	}
 	if cost != 1 {
-		args = append(args, digits(max(cost, -cost)))
+		call.AddNumber(max(cost, -cost), "")
 	}
 	if cost < 0 {
-		args = append(args, "REFUND")
+		call.Add("REFUND")
 	}
 	if l.Capacity != l.Count {
-		args = append(args, "BURST", digits(l.Capacity))
+		call.Add("BURST")
+		call.AddNumber(l.Capacity, "")
 	}
-	return args
 }
-
-func digits(n int64) string { return strconv.FormatInt(n, 10) }

@@ -4,10 +4,7 @@ import (
 	"context"
 	"errors"
 	"math"
-	"slices"
 	"time"
-
-	"github.com/redis/rueidis"
 
 	"github.com/sluice/sluice/algo"
 	"github.com/sluice/sluice/client/internal/upstream"
@@ -18,19 +15,23 @@ var errBadReply = errors.New("sluice: the server's reply is not a decision")
 
 // send asks a node about a request's open steps, and adds its answer to d.
 func (c *Client) send(ctx context.Context, node *upstream.Node, r *request, d *Decision) error {
-	args := make([]string, 0, 16)
+	call := node.Begin()
+	defer call.End()
 	if r.byPolicy {
-		args = r.appendCheck(args)
+		r.addCheck(call)
 	} else {
-		args = r.appendLimits(args)
+		r.addLimits(call)
 	}
-	reply, err := node.Do(ctx, append(args, "MS")...)
-	if isRefusal(err) {
-		return ServerError(err.Error())
-	} else if err != nil {
+	call.Add("MS")
+	reply, err := call.Send(ctx)
+	if err != nil {
+		if isRefusal(err) {
+			return ServerError(err.Error())
+		}
 		return err
 	}
-	answer, name, err := readDecision(&reply)
+	var answer algo.Decision
+	name, err := readDecision(reply, &answer)
 	if err != nil {
 		return err
 	}
@@ -40,85 +41,94 @@ func (c *Client) send(ctx context.Context, node *upstream.Node, r *request, d *D
 		}
 		return nil
 	}
-	// A lone command's reply has no name, and a newer policy's may be unknown here.
-	under := algo.Limit{Kind: algo.FixedWindow, Count: answer.Limit, Window: algo.Month, Capacity: answer.Limit}
-	if i := slices.IndexFunc(r.steps, func(s step) bool { return s.name == name || len(r.steps) == 1 && !r.byPolicy }); i >= 0 {
-		s := &r.steps[i]
-		if name = s.name; s.Limit.Capacity == answer.Limit { // or else its change has yet to be heard of
-			under = s.Limit
-		}
-		if s.ticket.Hot() {
-			s.ticket.Answered(&answer, c.now())
-			s.ticket = lease.Ticket{}
-		}
+	// A newer policy's rule may be unknown here, or its change yet to be heard of.
+	under := &algo.Limit{Kind: algo.FixedWindow, Count: answer.Limit, Window: algo.Month, Capacity: answer.Limit}
+	s := r.stepNamed(name)
+	if s == nil {
+		d.tighten(&answer, string(name), under, Server)
+		return nil
 	}
-	d.tighten(&answer, name, &under, Server)
+	if s.Limit.Capacity == answer.Limit {
+		under = &s.Limit
+	}
+	if s.ticket.Hot() {
+		s.ticket.Answered(&answer, c.now())
+		s.ticket = lease.Ticket{}
+	}
+	d.tighten(&answer, s.name, under, Server)
 	return nil
 }
 
-func (r *request) appendLimits(args []string) []string {
-	// CL.THROTTLE takes MS only inside RL.ALL.
-	if len(r.steps) > 1 || r.steps[0].Limit.Kind == algo.GCRA {
-		args = append(args, "RL.ALL")
-	}
+// stepNamed returns the step that a reply is about. A lone command's has no name.
+func (r *request) stepNamed(name []byte) *step {
 	for i := range r.steps {
-		if s := &r.steps[i]; s.source == Server {
-			if len(args) > 1 {
-				args = append(args, "AND")
-			}
-			args = appendCommand(args, s.name, &s.Limit, s.Cost)
+		if s := &r.steps[i]; len(r.steps) == 1 && !r.byPolicy || s.name == string(name) {
+			return s
 		}
 	}
-	return args
+	return nil
 }
 
-func (r *request) appendCheck(args []string) []string {
-	args = append(args, "RL.CHECK")
-	for name, value := range r.fields {
-		args = append(args, name+"="+value)
+func (r *request) addLimits(call *upstream.Call) {
+	// CL.THROTTLE takes MS only inside RL.ALL.
+	grouped, word := len(r.steps) > 1 || r.steps[0].Limit.Kind == algo.GCRA, "RL.ALL"
+	for i := range r.steps {
+		if s := &r.steps[i]; s.source == Server {
+			if grouped {
+				call.Add(word)
+				word = "AND"
+			}
+			addCommand(call, s.name, &s.Limit, s.Cost)
+		}
+	}
+}
+
+func (r *request) addCheck(call *upstream.Call) {
+	call.Add("RL.CHECK")
+	for name, value := range r.fields.Fields {
+		call.AddPair(name, value)
 	}
 	if r.cost != 1 {
-		args = append(args, "COST", digits(max(r.cost, -r.cost)))
+		call.Add("COST")
+		call.AddNumber(max(r.cost, -r.cost), "")
 	}
 	if r.cost < 0 {
-		args = append(args, "REFUND")
+		call.Add("REFUND")
 	}
 	for i := range r.steps {
 		if s := &r.steps[i]; s.source != Server {
-			args = append(args, "WITHOUT", s.name)
+			call.Add("WITHOUT")
+			call.Add(s.name)
 		}
 	}
-	return args
 }
 
 // readDecision reads five integers, with times in milliseconds, and perhaps a name.
-func readDecision(reply *rueidis.RedisMessage) (d algo.Decision, name string, err error) {
+func readDecision(reply *upstream.Reply, d *algo.Decision) (name []byte, err error) {
 	var fields [5]int64
-	values, err := reply.ToArray()
-	if err != nil || len(values) < len(fields) {
-		return d, "", errBadReply
+	if len(reply.Items) < len(fields) {
+		return nil, errBadReply
 	}
 	for i := range fields {
-		if fields[i], err = values[i].ToInt64(); err != nil {
-			return d, "", errBadReply
+		if fields[i] = reply.Items[i].Int; reply.Items[i].Kind != upstream.Integer {
+			return nil, errBadReply
 		}
 	}
-	if len(values) > len(fields) {
-		if name, err = values[len(fields)].ToString(); err != nil {
-			return d, "", errBadReply
+	if rest := reply.Items[len(fields):]; len(rest) > 0 {
+		if name = rest[0].Text; rest[0].Kind != upstream.Text {
+			return nil, errBadReply
 		}
 	}
 	limited, limit, remaining, retryAfter, resetAfter := fields[0] != 0, fields[1], fields[2], fields[3], fields[4]
 	// Only the reply for no rule has no limit, and it is not a denial.
 	const longest = math.MaxInt64 / int64(time.Millisecond)
 	if limit < 0 && limited || limit >= 0 && remaining < 0 || retryAfter < -1 || resetAfter < 0 || max(retryAfter, resetAfter) > longest {
-		return d, "", errBadReply
+		return nil, errBadReply
 	}
-	return algo.Decision{
-		Limited: limited, Limit: limit, Remaining: remaining,
-		RetryAfter: max(time.Duration(retryAfter)*time.Millisecond, algo.NoRetry),
-		ResetAfter: time.Duration(resetAfter) * time.Millisecond,
-	}, name, nil
+	d.Limited, d.Limit, d.Remaining = limited, limit, remaining
+	d.RetryAfter = max(time.Duration(retryAfter)*time.Millisecond, algo.NoRetry)
+	d.ResetAfter = time.Duration(resetAfter) * time.Millisecond
+	return name, nil
 }
 
 func isRefusal(err error) bool {
@@ -132,11 +142,7 @@ func (c *Client) ask(key string, ask *lease.Ask) (lease.Answer, error) {
 	if err != nil {
 		return lease.Answer{}, err
 	}
-	answer, err := reply.AsBytes()
-	if err != nil {
-		return lease.Answer{}, err
-	}
-	return lease.ParseAnswer(answer)
+	return lease.ParseAnswer(reply.Text)
 }
 
 // renew sends a renewal for the lease table.

@@ -50,8 +50,8 @@ type counts struct {
 	unchecked         atomic.Int64 // requests in flight that the fallback admitted
 }
 
-// note counts an outcome, and returns it.
-func (c *counts) note(d Decision, err error) (Decision, error) {
+// note counts an outcome.
+func (c *counts) note(d *Decision, err error) {
 	switch {
 	case err != nil:
 		if errors.Is(err, ErrUnavailable) {
@@ -62,5 +62,4 @@ func (c *counts) note(d Decision, err error) (Decision, error) {
 	default:
 		c.allowed[d.Source].Add(1)
 	}
-	return d, err
 }

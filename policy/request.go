@@ -61,6 +61,15 @@ func (r *Request) AddPair(pair []byte) {
 	r.refuse("")
 }
 
+// Fields yields the names and values that have been added.
+func (r *Request) Fields(yield func(name, value string) bool) {
+	for _, f := range r.fields {
+		if !yield(f.name, f.value) {
+			return
+		}
+	}
+}
+
 func (r *Request) refuse(name string) {
 	switch {
 	case r.err != nil:

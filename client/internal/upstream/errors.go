@@ -29,8 +29,7 @@ type Refusal string
 func (r Refusal) Error() string { return string(r) }
 
 // refusal sorts an error reply by whose fault it is.
-func refusal(reply error) error {
-	text := reply.Error()
+func refusal(text string) error {
 	switch code, _, _ := strings.Cut(text, " "); code {
 	case "OOM", "UNAVAILABLE", "MISCONF":
 		err := fmt.Errorf("%w: %s", ErrNoAnswer, text)
@@ -38,10 +37,10 @@ func refusal(reply error) error {
 			return err
 		}
 		return notRun{err}
-	case "WRONGTYPE":
+	case "ERR", "WRONGTYPE":
 		return Refusal(text)
 	}
-	return Refusal("ERR " + text) // rueidis strips this one code
+	return Refusal("ERR " + text)
 }
 
 // misconfigured reports whether a failure to connect is one that waiting will not cure.
