@@ -3,7 +3,6 @@
 package headers
 
 import (
-	"fmt"
 	"math"
 	"math/bits"
 	"net/http"
@@ -38,76 +37,92 @@ func Set(h http.Header, rule string, l *algo.Limit, d *algo.Decision) {
 	if rule == "" {
 		return
 	}
+	var out values
+	out.reserve()
 	tighter := governs(h, d)
 	if tighter {
-		h.Set(xLimit, strconv.FormatInt(d.Limit, 10))
-		h.Set(xRemaining, strconv.FormatInt(d.Remaining, 10))
-		h.Set(xReset, strconv.FormatInt(seconds(d.ResetAfter), 10))
+		h[xLimit] = out.number("", d.Limit).take()
+		h[xRemaining] = out.number("", d.Remaining).take()
+		h[xReset] = out.number("", seconds(d.ResetAfter)).take()
 		if d.Limited && d.RetryAfter != algo.NoRetry {
-			h.Set(retryAfter, strconv.FormatInt(seconds(d.RetryAfter), 10))
+			h[retryAfter] = out.number("", seconds(d.RetryAfter)).take()
 		} else if d.Limited {
-			h.Del(retryAfter)
+			delete(h, retryAfter)
 		}
 	}
 	// Escaping leaves printable ASCII with no quote, backslash, comma or semicolon.
-	name := `"` + url.PathEscape(rule) + `"`
-	addItem(h, ietfPolicy, name, policyParameters(l), tighter)
-	addItem(h, ietfState, name, stateParameters(l, d), tighter)
+	name := url.PathEscape(rule)
+	addPolicy(out.quoted(name), l)
+	addItem(h, ietfPolicy, out.take(), tighter)
+	addState(out.quoted(name), l, d)
+	addItem(h, ietfState, out.take(), tighter)
 }
 
 // governs reports whether d is tighter than the decision that h describes: a
 // denial with a longer wait, or else less remaining.
 func governs(h http.Header, d *algo.Decision) bool {
-	remaining, err := strconv.ParseInt(h.Get(xRemaining), 10, 64)
-	if err != nil {
+	remaining, described := numberIn(h[xRemaining])
+	if !described {
 		return true
 	}
-	wait, err := strconv.ParseInt(h.Get(retryAfter), 10, 64)
-	denied := err == nil
+	wait, denied := numberIn(h[retryAfter])
 	if d.Limited {
 		return !denied || d.RetryAfter == algo.NoRetry || seconds(d.RetryAfter) > wait
 	}
 	return !denied && d.Remaining < remaining
 }
 
-// addItem adds to a list, which may name each policy just once, in any letter case.
-func addItem(h http.Header, header, name, parameters string, replace bool) {
-	var items []string
-	for _, line := range h[header] {
-		items = append(items, strings.Split(line, ", ")...)
+func numberIn(lines []string) (n int64, ok bool) {
+	if len(lines) == 0 {
+		return 0, false
 	}
-	i := slices.IndexFunc(items, func(item string) bool {
-		other, _, _ := strings.Cut(item, ";")
-		return strings.EqualFold(other, name)
-	})
-	if i < 0 {
-		items = append(items, name+parameters)
-	} else if replace {
-		items[i] = name + parameters
-	}
-	h.Set(header, strings.Join(items, ", "))
+	n, err := strconv.ParseInt(lines[0], 10, 64)
+	return n, err == nil
 }
 
-// policyParameters gives the quota and its window. The window must be whole
-// seconds, so 10/100ms is stated as 100 a second. A month has no one length.
-func policyParameters(l *algo.Limit) string {
+// addItem adds a line of one item to a list, which may name each policy just once,
+// in any letter case.
+func addItem(h http.Header, header string, line []string, replace bool) {
+	if earlier := h[header]; len(earlier) > 0 {
+		items := strings.Split(strings.Join(earlier, ", "), ", ")
+		i := slices.IndexFunc(items, func(item string) bool { return strings.EqualFold(nameOf(item), nameOf(line[0])) })
+		if i < 0 {
+			items = append(items, line[0])
+		} else if replace {
+			items[i] = line[0]
+		}
+		line[0] = strings.Join(items, ", ")
+	}
+	h[header] = line
+}
+
+func nameOf(item string) string {
+	name, _, _ := strings.Cut(item, ";")
+	return name
+}
+
+// addPolicy gives the quota and its window. The window must be whole seconds, so
+// 10/100ms is stated as 100 a second. A month has no one length.
+func addPolicy(out *values, l *algo.Limit) {
 	if l.Window == algo.Month {
-		return fmt.Sprintf(";q=%d", min(l.Count, maxInteger))
+		out.number(";q=", min(l.Count, maxInteger))
+		return
 	}
 	window := seconds(time.Duration(l.Window))
 	quota := scale(l.Count, window*int64(time.Second), int64(l.Window))
-	return fmt.Sprintf(";q=%d;w=%d", min(quota, maxInteger), window)
+	out.number(";q=", min(quota, maxInteger)).number(";w=", window)
 }
 
-// stateParameters gives the available quota and the effective window. Revision
-// 12 of draft-ietf-httpapi-ratelimit-headers calls them a and w, and revision 11
-// r and t. Each allows parameters that it does not know, so both are sent.
-func stateParameters(l *algo.Limit, d *algo.Decision) string {
+// addState gives the available quota and the effective window. Revision 12 of
+// draft-ietf-httpapi-ratelimit-headers calls them a and w, and revision 11 r and
+// t. Each allows parameters that it does not know, so both are sent.
+func addState(out *values, l *algo.Limit, d *algo.Decision) {
 	available, window := min(d.Remaining, maxInteger), seconds(effectiveWindow(l, d))
 	if window <= 0 {
-		return fmt.Sprintf(";r=%d;a=%[1]d", available)
+		out.number(";r=", available).number(";a=", available)
+		return
 	}
-	return fmt.Sprintf(";r=%d;t=%d;a=%[1]d;w=%[2]d", available, window)
+	out.number(";r=", available).number(";t=", window).number(";a=", available).number(";w=", window)
 }
 
 // effectiveWindow is the time within which the client should use no more than

@@ -75,6 +75,13 @@ func TestLayersCompose(t *testing.T) {
 	expect(t, h, `45|10|5|45|`+policies+`"edge";r=3;t=45;a=3;w=45, "app";r=5;t=45;a=5;w=45`)
 }
 
+func TestAddingToOneHeaderLeavesTheOthers(t *testing.T) {
+	l, h := limit(algo.FixedWindow, 10, time.Minute), http.Header{}
+	Set(h, "x", l, spend(t, l, 1))
+	h.Add("X-RateLimit-Limit", "7")
+	expect(t, h, "|10\n7|9|45|"+`"x";q=10;w=60|"x";r=9;t=45;a=9;w=45`)
+}
+
 func TestNamesStayText(t *testing.T) {
 	l, h := limit(algo.FixedWindow, 1, time.Second), http.Header{}
 	Set(h, "a\", \\;\r\né", l, spend(t, l, 1))

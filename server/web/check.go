@@ -26,6 +26,7 @@ func (s *Site) check(w http.ResponseWriter, r *http.Request) {
 		fail(w, http.StatusForbidden, "this GET may come from another site's page; use POST, or a User-Agent that is not a browser's")
 		return
 	}
+	s.ballast.hold()
 	request, err := readRequest(r)
 	if err != nil {
 		fail(w, statusOfUnreadable(err), err.Error())

@@ -11,12 +11,16 @@ import (
 	"net/url"
 	"path"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
+
+	"github.com/sluice/sluice/policy"
 )
 
 var (
 	errMediaType = errors.New("a body must be application/json or application/x-www-form-urlencoded")
+	errForm      = errors.New("the parameters are not URL-encoded; a % or ; in a value must be %25 or %3B")
 	errJSON      = errors.New("the body must be one JSON object whose values are strings, numbers, booleans or null")
 )
 
@@ -31,10 +35,10 @@ type request struct {
 }
 
 // readRequest takes parameters from both the query and the body.
-func readRequest(r *http.Request) (*request, error) {
-	q := &request{cost: 1, header: r.Header, host: r.Host}
+func readRequest(r *http.Request) (request, error) {
+	q := request{cost: 1, header: r.Header, host: r.Host}
 	if err := q.addForm(r.URL.RawQuery); err != nil {
-		return nil, err
+		return q, err
 	}
 	if r.ContentLength == 0 {
 		return q, nil
@@ -45,23 +49,30 @@ func readRequest(r *http.Request) (*request, error) {
 	}
 	switch mediaType, _, _ := mime.ParseMediaType(r.Header.Get("Content-Type")); mediaType {
 	case "application/json":
-		return q, q.addJSON(body)
+		err = q.addJSON(body)
 	case "application/x-www-form-urlencoded":
-		return q, q.addForm(strings.TrimRight(string(body), "\r\n"))
+		err = q.addForm(strings.TrimRight(string(body), "\r\n"))
+	default:
+		err = errMediaType
 	}
-	return nil, errMediaType
+	return q, err
 }
 
+// addForm reads what url.ParseQuery does, without building its map.
 func (q *request) addForm(text string) error {
-	form, err := url.ParseQuery(text)
-	if err != nil {
-		return errors.New("the parameters are not URL-encoded; a % or ; in a value must be %25 or %3B")
-	}
-	for name, values := range form {
-		for _, value := range values {
-			if err := q.add(name, value); err != nil {
-				return err
-			}
+	q.fields = slices.Grow(q.fields, min(strings.Count(text, "&")+1, policy.MaxFields))
+	for pair := range strings.SplitSeq(text, "&") {
+		if pair == "" {
+			continue
+		}
+		name, value, _ := strings.Cut(pair, "=")
+		name, nameErr := url.QueryUnescape(name)
+		value, valueErr := url.QueryUnescape(value)
+		if nameErr != nil || valueErr != nil || strings.Contains(pair, ";") {
+			return errForm
+		}
+		if err := q.add(name, value); err != nil {
+			return err
 		}
 	}
 	return nil

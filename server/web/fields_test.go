@@ -1,6 +1,7 @@
 package web
 
 import (
+	"errors"
 	"net/http"
 	"net/http/httptest"
 	"net/url"
@@ -49,6 +50,28 @@ func FuzzRequest(f *testing.F) {
 		q, err := readRequest(r)
 		if err == nil && (q.cost < 0 || slices.ContainsFunc(q.fields, func(field string) bool { return !strings.Contains(field, "=") })) {
 			t.Fatalf("got %+v", q)
+		}
+	})
+}
+
+// A form is read as net/url reads it.
+func FuzzForm(f *testing.F) {
+	for _, seed := range []string{"a=1&&b=x+y%20z&a=2=3&c", "a=b;c", "a=%zz", "%=1", "&"} {
+		f.Add(seed)
+	}
+	f.Fuzz(func(t *testing.T, text string) {
+		var got, want request
+		form, err := url.ParseQuery(text)
+		for name, values := range form {
+			for _, value := range values {
+				err = errors.Join(err, want.add(name, value))
+			}
+		}
+		gotErr := got.addForm(text)
+		slices.Sort(got.fields)
+		slices.Sort(want.fields)
+		if (gotErr == nil) != (err == nil) || err == nil && (!slices.Equal(got.fields, want.fields) || got.cost != want.cost) {
+			t.Fatalf("%q gave %+v, %v; want %+v, %v", text, got, gotErr, want, err)
 		}
 	})
 }

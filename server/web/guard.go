@@ -35,8 +35,11 @@ func (s *Site) mayBeRebound(r *http.Request) bool {
 		return false
 	}
 	host := (&url.URL{Host: r.Host}).Hostname()
+	if strings.EqualFold(host, "localhost") {
+		return false
+	}
 	ip, err := netip.ParseAddr(host)
-	return !strings.EqualFold(host, "localhost") && (err != nil || !ip.IsLoopback())
+	return err != nil || !ip.IsLoopback()
 }
 
 var crossOrigin = http.NewCrossOriginProtection()
@@ -56,8 +59,11 @@ func (s *Site) mayBeCrossOrigin(r *http.Request) bool {
 // hasToken reports whether the request stands or falls by a bearer token. Unlike
 // Basic credentials, a browser never adds one by itself.
 func (s *Site) hasToken(r *http.Request) bool {
+	if !s.config.NeedsPassword {
+		return false
+	}
 	_, found := bearerToken(r)
-	return found && s.config.NeedsPassword
+	return found
 }
 
 func bearerToken(r *http.Request) (token string, found bool) {
@@ -106,7 +112,7 @@ func fail(w http.ResponseWriter, status int, message string) {
 }
 
 func respond[Body any](w http.ResponseWriter, status int, body Body) {
-	w.Header().Set("Content-Type", "application/json")
+	w.Header()["Content-Type"] = jsonType
 	w.WriteHeader(status)
 	_ = json.NewEncoder(w).Encode(body) // the caller has gone
 }

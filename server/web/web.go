@@ -33,6 +33,14 @@ const (
 	drainTimeout = 5 * time.Second
 )
 
+// Responses share these headers' values, which net/http only reads.
+var (
+	noStore    = []string{"no-store"}
+	noSniff    = []string{"nosniff"}
+	sameOrigin = []string{"same-origin"}
+	jsonType   = []string{"application/json"}
+)
+
 // Backend is what answers. A server.Server is the usual one.
 type Backend interface {
 	Check(fields []string, cost int64) (server.Verdict, error)
@@ -62,6 +70,7 @@ type Site struct {
 	onLoopback bool
 	serving    sync.WaitGroup
 	clients    atomic.Int64
+	ballast    ballast
 
 	attached chan struct{}
 	backend  Backend // may be read once attached is closed
@@ -75,12 +84,15 @@ func (s *Site) routes() http.Handler {
 	mux.Handle("GET /v1/check", s.guard(s.check))
 	mux.Handle("POST /v1/check", s.guard(s.check))
 	s.monitorRoutes(mux)
+	bounded := http.MaxBytesHandler(mux, maxBody)
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		h := w.Header()
-		h.Set("Cache-Control", "no-store")
-		h.Set("X-Content-Type-Options", "nosniff")
-		h.Set("Cross-Origin-Resource-Policy", "same-origin")
-		mux.ServeHTTP(w, r)
+		h["Cache-Control"], h["X-Content-Type-Options"], h["Cross-Origin-Resource-Policy"] = noStore, noSniff, sameOrigin
+		if r.Body == http.NoBody { // bounding it would copy the request
+			mux.ServeHTTP(w, r)
+		} else {
+			bounded.ServeHTTP(w, r)
+		}
 	})
 }
 
@@ -89,7 +101,7 @@ func Start(listener net.Listener, config Config) *Site {
 	address, _ := listener.Addr().(*net.TCPAddr)
 	s := &Site{config: config, attached: make(chan struct{}), onLoopback: address != nil && address.IP.IsLoopback()}
 	s.http = &http.Server{
-		Handler:        http.MaxBytesHandler(s.routes(), maxBody),
+		Handler:        s.routes(),
 		MaxHeaderBytes: maxHeader,
 		ReadTimeout:    readTimeout,
 		WriteTimeout:   writeTimeout,
