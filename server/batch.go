@@ -57,7 +57,7 @@ func (x *executor) parseBatch() error {
 	if c.stranger {
 		limit = 1 // the next frame's limits depend on how this one turns out
 	}
-	x.requests, x.args = x.requests[:0], x.args[:0]
+	x.requests, x.args, x.lastKey = x.requests[:0], x.args[:0], nil
 	var last resp.Template
 	for len(x.requests) < limit {
 		input := c.in.bytes()
@@ -102,7 +102,11 @@ func (x *executor) route(args [][]byte, frame []byte) *request {
 			x.ahead.Add(&r.plan.Steps[i].Key)
 		}
 	case r.command.oneKey:
-		r.keys = x.lookAhead(args[1])
+		// A job's commands are often on one key, as in INCR and EXPIRE.
+		if r.keys = x.lastKey; r.keys == nil || string(r.keys[0].Name) != string(args[1]) {
+			r.keys = x.lookAhead(args[1])
+			x.lastKey = r.keys
+		}
 	default:
 		x.positions = r.command.KeyPositions(args, x.positions[:0])
 		if len(x.positions) > 0 {

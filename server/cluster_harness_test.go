@@ -19,7 +19,7 @@ import (
 // ring is a cluster of servers in this process, with real gossip and links.
 // Each has a clock of its own, which stands still until the test moves it.
 type ring struct {
-	t       *testing.T
+	t       testing.TB
 	secret  string
 	options []option
 	members []*ringMember
@@ -34,7 +34,7 @@ type ringMember struct {
 	leave func()
 }
 
-func startRing(t *testing.T, size int, options ...option) *ring {
+func startRing(t testing.TB, size int, options ...option) *ring {
 	r := &ring{t: t, secret: rand.Text(), options: options}
 	for range size {
 		r.join(0)

@@ -61,7 +61,9 @@ func evalRow(name, source, summary string, find func(*script.Cache, []byte) (*sc
 		if err != nil {
 			return err
 		}
-		return x.script.run(s, args[3:3+keys], args[3+keys:], readOnly || s.ReadOnly())
+		err = x.script.run(s, args[3:3+keys], args[3+keys:], readOnly || s.ReadOnly())
+		x.brief = x.script.brief && x.server.Cluster == nil // which may have had to fetch it
+		return err
 	})
 	e.FindKeys = func(args [][]byte, positions []int) []int {
 		keys, _ := countKeys(args) // the handler reports a bad count

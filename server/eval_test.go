@@ -58,17 +58,7 @@ func BenchmarkScripts(b *testing.B) {
 			if err != nil {
 				b.Fatal(err)
 			}
-			f := newFeeder("EVALSHA "+script.SHA()+" 1 KEY 1000000 3600 request", 1<<10)
-			c := newConn(s, 1, f)
-			c.stream = f
-			c.in.resize(readSize)
-			b.ReportAllocs()
-			for n := 0; b.Loop(); n++ {
-				if n%batchSize == 0 {
-					read, _ := f.Read(c.space())
-					c.received(read)
-				}
-			}
+			timePipelines(b, feed(s, "EVALSHA "+script.SHA()+" 1 KEY 1000000 3600 request", 1<<10))
 		})
 	}
 }

@@ -62,20 +62,17 @@ func (x *executor) execute(r *request) error {
 		return cmd.Run(&x.call)
 	}
 	x.call.Shape = 0 // EXEC runs many commands with this call
+	x.brief = cmd.isBrief(len(x.call.Keys))
 	err := x.executeAny(cmd)
-	if !x.wasBrief(cmd) {
+	if !x.brief {
 		x.readClock()
 	}
 	return err
 }
 
-// wasBrief reports whether a command that has run cannot have waited or worked
-// for long. Reading the clock costs a sixth of a short one.
-func (x *executor) wasBrief(cmd *entry) bool {
-	if cmd.traits&runsScript != 0 {
-		return x.script.brief && x.server.Cluster == nil // which may have had to fetch it
-	}
-	return cmd.Run != nil && cmd.Flags&command.Keyspace == 0 && cmd.traits&clusterWide == 0 && len(x.call.Keys) <= batchSize
+// isBrief reports whether a command on so many keys can neither wait nor work for long.
+func (e *entry) isBrief(keys int) bool {
+	return e.Run != nil && e.Flags&command.Keyspace == 0 && e.traits&clusterWide == 0 && keys <= batchSize
 }
 
 // readClock gives the commands that follow a fresh time.

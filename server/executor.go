@@ -26,6 +26,7 @@ type executor struct {
 	args     [][]byte // of all the requests
 	keys     [batchSize][1]shard.Key
 	plans    [batchSize]plan.Plan
+	lastKey  []shard.Key // of the last request that was parsed in full
 	ahead    shard.Lookahead
 	shapes   uint64 // the last number that a request's shape was given
 	full     bool   // memory was full when the batch began
@@ -34,6 +35,9 @@ type executor struct {
 	call    command.Call
 	allKeys []shard.Key // if it has several
 	script  scriptHost
+	// brief says that it was too quick to be worth reading the clock after, which
+	// costs a sixth of a short one. A command that knows better than isBrief sets it.
+	brief bool
 
 	// Scratch space, which the function that fills it is done with when it returns.
 	positions []int // of a command's keys

@@ -24,7 +24,7 @@ const (
 // brackets round those inside it.
 type client struct {
 	net.Conn
-	t  *testing.T
+	t  testing.TB
 	in *bufio.Reader
 }
 
@@ -141,14 +141,14 @@ func (c *client) wantHangUp(cause string) {
 	equal(c.t, c.reply(), closed)
 }
 
-func equal[T comparable](t *testing.T, got, want T) {
+func equal[T comparable](t testing.TB, got, want T) {
 	t.Helper()
 	if got != want {
 		t.Errorf("got %.300s, want %.300s", fmt.Sprint(got), fmt.Sprint(want))
 	}
 }
 
-func has(t *testing.T, text string, parts ...string) {
+func has(t testing.TB, text string, parts ...string) {
 	t.Helper()
 	for _, part := range parts {
 		if !strings.Contains(text, part) {

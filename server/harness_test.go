@@ -23,7 +23,7 @@ var epoch = time.Date(2028, time.February, 1, 0, 0, 0, 0, time.UTC)
 // node is a running server. Its clock stands still until the test moves it.
 type node struct {
 	*server.Server
-	t       *testing.T
+	t       testing.TB
 	connect func() (net.Conn, error)
 	stop    context.CancelFunc
 	stopped chan struct{}
@@ -61,7 +61,7 @@ func inFakeTime(t *testing.T, test func(*testing.T, *node), options ...option) {
 	})
 }
 
-func serve(t *testing.T, listener net.Listener, connect func() (net.Conn, error), options []option) *node {
+func serve(t testing.TB, listener net.Listener, connect func() (net.Conn, error), options []option) *node {
 	ctx, stop := context.WithCancel(context.Background())
 	n := &node{t: t, connect: connect, stop: stop, stopped: make(chan struct{})}
 	n.now = algo.Time{Mono: epoch.UnixNano(), Wall: epoch.UnixNano()}

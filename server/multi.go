@@ -32,14 +32,15 @@ type multi struct {
 	size    int
 	charged int // to the server's buffers
 
-	shards                    shard.Shards
-	slots                     slots
-	writes, findsKeys, failed bool
+	shards                          shard.Shards
+	slots                           slots
+	writes, findsKeys, slow, failed bool
 }
 
 type queued struct {
 	command *entry
 	args    [][]byte
+	key     [1]shard.Key // of a oneKey command, if it has been located
 }
 
 var multis = sync.Pool{New: func() any { return new(multi) }}
@@ -48,7 +49,7 @@ func startMulti(x *executor) error {
 	if x.conn.multi != nil {
 		return command.Error("ERR MULTI calls can not be nested")
 	}
-	x.conn.multi = multis.Get().(*multi)
+	x.conn.multi, x.brief = multis.Get().(*multi), true
 	return x.ok()
 }
 
@@ -81,7 +82,12 @@ func (x *executor) queue(r *request) error {
 		m.bytes = append(m.bytes, arg...)
 		m.args = append(m.args, m.bytes[len(m.bytes)-len(arg):])
 	}
-	m.queued = append(m.queued, queued{r.command, m.args[len(m.args)-len(r.args):]})
+	q := queued{command: r.command, args: m.args[len(m.args)-len(r.args):]}
+	if r.command.oneKey && r.keys != nil {
+		q.key[0] = r.keys[0]
+		q.key[0].Name = q.args[1]
+	}
+	m.queued = append(m.queued, q)
 	return nil
 }
 
@@ -106,6 +112,7 @@ func (x *executor) reserve(m *multi, r *request) error {
 	if cmd.Flags&command.Keyspace != 0 {
 		m.shards.AddAll()
 	}
+	m.slow = m.slow || !cmd.isBrief(len(keys))
 	m.writes = m.writes || cmd.Flags&command.Write != 0
 	m.findsKeys = m.findsKeys || cmd.traits&findsKeys != 0
 	return m.grow(r.args, &x.server.buffers)
@@ -113,7 +120,7 @@ func (x *executor) reserve(m *multi, r *request) error {
 
 // grow counts a command against the transaction's size and the server's buffers.
 func (m *multi) grow(args [][]byte, buffers *budget) error {
-	const overhead = 32 // of a slice or a queued
+	const overhead = 32 // roughly, for each command and argument
 	m.size += overhead
 	for _, arg := range args {
 		m.size += overhead + len(arg)
@@ -154,14 +161,15 @@ func exec(x *executor) error {
 	if m.slots.several {
 		return errCrossSlot
 	}
-	for _, q := range m.queued {
-		x.fetchScriptFor(q.command, q.args)
+	for i := range m.queued {
+		x.fetchScriptFor(m.queued[i].command, m.queued[i].args)
 	}
 	undoable := m.findsKeys || m.writes && x.server.Keyspace.Full()
 	err := x.atomically(&m.shards, undoable, func() error { return x.runQueued(m) })
 	if errors.Is(err, errElsewhere) && x.forwards() {
 		return x.execAcross(m)
 	}
+	x.brief = !m.slow && len(m.queued) <= batchSize
 	return err
 }
 
@@ -171,9 +179,12 @@ func (x *executor) runQueued(m *multi) error {
 		return nil
 	}
 	x.out.Array(len(m.queued))
-	for _, q := range m.queued {
-		x.call.Args = q.args
-		err := x.locateAll(q.command)
+	for i := range m.queued {
+		var err error
+		q := &m.queued[i]
+		if x.call.Args, x.call.Keys = q.args, q.key[:]; q.key[0].Name == nil || q.key[0].DB != x.call.DB {
+			err = x.locateAll(q.command)
+		}
 		if err == nil {
 			err = x.run(q.command)
 		}

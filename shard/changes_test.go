@@ -23,7 +23,7 @@ func (f *fixture) mutate(random *rand.Rand, name string) {
 		object.Set(f.Journal(), member, member)
 		e.Changed()
 	case *collection.SortedSet:
-		object.Set(f.Journal(), member, random.Float64())
+		object.Set(f.Journal(), object.Find(member), random.Float64())
 		e.Changed()
 	}
 	switch n := random.IntN(12); {

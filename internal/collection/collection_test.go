@@ -38,7 +38,7 @@ var kinds = []struct {
 	}, {
 		"SortedSet", func() collection { return new(SortedSet) },
 		func(data []byte) (collection, error) { return DecodeSortedSet(data) },
-		func(c collection, j *Journal, n int, name []byte) { c.(*SortedSet).Set(j, name, float64(n)) },
+		func(c collection, j *Journal, n int, name []byte) { c.(*SortedSet).Set(j, c.(*SortedSet).Find(name), float64(n)) },
 		func(c collection, j *Journal, n int, _ []byte) {
 			z := c.(*SortedSet)
 			z.RemoveRange(j, 0, z.CountBelow(float64(n), true))
@@ -121,7 +121,7 @@ func TestCountBefore(t *testing.T) {
 	var buf namer
 	var z SortedSet
 	for n := range 5000 {
-		z.Set(nil, buf.name(2*n), -7)
+		z.Set(nil, z.Find(buf.name(2*n)), -7)
 	}
 	for n := range 10_000 {
 		if before, through := z.CountBefore(buf.name(n), false), z.CountBefore(buf.name(n), true); before != (n+1)/2 || through != n/2+1 {
@@ -141,7 +141,7 @@ func TestNamesThatShareADigestStayApart(t *testing.T) {
 		if twin, shared := seen[d]; shared || n < 200 {
 			for _, m := range []int{twin, n} {
 				h.Set(nil, buf.name(m), buf.name(m))
-				z.Set(nil, buf.name(m), float64(m%2))
+				z.Set(nil, z.Find(buf.name(m)), float64(m%2))
 			}
 			if shared {
 				h.Remove(nil, buf.name(twin))

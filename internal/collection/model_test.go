@@ -222,7 +222,7 @@ func TestSortedSetMatchesModel(t *testing.T) {
 			t.expect("removed", z.Remove(t.journal, member), ok)
 			return
 		}
-		t.expect("changed", z.Set(t.journal, member, it.score), !ok || score != it.score)
+		t.expect("changed", z.Set(t.journal, z.Find(member), it.score), !ok || score != it.score)
 		i, _ = slices.BinarySearchFunc(t.model, it, order)
 		t.model = slices.Insert(t.model, i, it)
 	}, func(t *trial, z *SortedSet) (items []item) {

@@ -131,10 +131,26 @@ func (z *SortedSet) Range(from, to int, reverse bool) iter.Seq2[[]byte, float64]
 	}
 }
 
-// Set gives member a score, and reports whether that changed anything.
-func (z *SortedSet) Set(j *Journal, member []byte, score float64) (changed bool) {
-	key := keyOf(score)
-	old, oldRank, found := z.find(member)
+// Place is where a member is or would be, until the set changes.
+type Place struct {
+	member []byte
+	key    sortKey
+	rank   int
+	found  bool
+}
+
+// Find looks a member up once, for a caller that reads its score and then sets it.
+func (z *SortedSet) Find(member []byte) Place {
+	key, rank, found := z.find(member)
+	return Place{member, key, rank, found}
+}
+
+// Score returns the member's score.
+func (p *Place) Score() (score float64, ok bool) { return p.key.score(), p.found }
+
+// Set gives a member a score, and reports whether that changed anything.
+func (z *SortedSet) Set(j *Journal, at Place, score float64) (changed bool) {
+	key, member, old, oldRank, found := keyOf(score), at.member, at.key, at.rank, at.found
 	if found && old == key {
 		return false
 	}

@@ -18,7 +18,11 @@ var smallInts = func() (words [10001]uint64) {
 	return words
 }()
 
-func (w *Writer) Int(n int64) { w.Ints([]int64{n}) }
+func (w *Writer) Int(n int64) {
+	if len(w.smallInts([]int64{n})) > 0 {
+		w.largeInt(n)
+	}
+}
 
 func (w *Writer) Ints(ns []int64) {
 	for ns = w.smallInts(ns); len(ns) > 0; ns = w.smallInts(ns[1:]) {
@@ -52,4 +56,15 @@ func (w *Writer) largeInt(n int64) {
 	w.Int(n / 1e4)
 	low := uint32(n % 1e4)
 	w.buf = append(w.buf[:len(w.buf)-len("\r\n")], '0'+byte(low/1000), '0'+byte(low/100%10), '0'+byte(low/10%10), '0'+byte(low%10), '\r', '\n')
+}
+
+// header writes a length, which is an integer with another first byte.
+func (w *Writer) header(kind byte, n int) {
+	at := len(w.buf)
+	if uint(n) <= 9 {
+		w.buf = append(w.buf, kind, '0'+byte(n), '\r', '\n')
+	} else {
+		w.Int(int64(n))
+		w.buf[at] = kind
+	}
 }

@@ -1,8 +1,6 @@
 package resp
 
 import (
-	"strconv"
-
 	"github.com/tidwall/redcon"
 
 	"github.com/sluice/sluice/internal/num"
@@ -52,20 +50,15 @@ func (w *Writer) Error(text string)  { w.buf = redcon.AppendError(w.buf, text) }
 func (w *Writer) Set(n int)          { w.aggregate('~', n, n) }
 func (w *Writer) Map(pairs int)      { w.aggregate('%', pairs, 2*pairs) }
 
-func (w *Writer) Array(n int) {
-	if uint(n) <= 9 {
-		w.buf = append(w.buf, '*', '0'+byte(n), '\r', '\n')
-	} else {
-		w.buf = redcon.AppendArray(w.buf, n)
-	}
-}
+func (w *Writer) Array(n int) { w.header('*', n) }
 
 // Push starts a message that no command asked for.
 func (w *Writer) Push(n int) { w.aggregate('>', n, n) }
 
 func (w *Writer) Bulk(b []byte) {
 	if !w.Overflowed() {
-		w.buf = redcon.AppendBulk(w.buf, b)
+		w.header('$', len(b))
+		w.buf = append(append(w.buf, b...), "\r\n"...)
 	}
 }
 
@@ -121,8 +114,4 @@ func (w *Writer) aggregate(kind byte, n, flat int) {
 	} else {
 		w.Array(flat)
 	}
-}
-
-func (w *Writer) header(kind byte, n int) {
-	w.buf = append(strconv.AppendInt(append(w.buf, kind), int64(n), 10), "\r\n"...)
 }

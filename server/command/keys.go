@@ -37,6 +37,8 @@ var keyCommands = append(group("generic", []Spec{
 		Summary: "Deletes every key in every database."},
 })...)
 
+var everything = []byte("*")
+
 const errNoSuchKey Error = "ERR no such key"
 
 func del(c *Call) error {
@@ -150,7 +152,7 @@ func scan(c *Call) error {
 	if err != nil {
 		return Error("ERR invalid cursor")
 	}
-	filter, count := c.newFilter([]byte("*")), int64(10)
+	filter, count := c.newFilter(everything), int64(10)
 	for args := c.Args[2:]; len(args) > 0; args = args[2:] {
 		switch {
 		case Is(args[0], "NOVALUES"):

@@ -71,11 +71,8 @@ func (f *zaddFlags) take(arg []byte) bool {
 }
 
 // resolve returns the score that member is to have, if the flags allow one.
-func (f *zaddFlags) resolve(z *collection.SortedSet, member []byte, score float64) (_ float64, allowed bool) {
-	if *f == (zaddFlags{ch: f.ch}) {
-		return score, true
-	}
-	old, found := z.Score(member)
+func (f *zaddFlags) resolve(at *collection.Place, score float64) (_ float64, allowed bool) {
+	old, found := at.Score()
 	if !found {
 		return score, !f.xx
 	}
@@ -111,12 +108,12 @@ func addScores(c *Call, flags zaddFlags) error {
 	before, changed := z.Len(), 0
 	score, allowed := 0.0, false
 	for i, given := range scores {
-		member := pairs[2*i+1]
-		switch score, allowed = flags.resolve(z, member, given); {
+		at := z.Find(pairs[2*i+1])
+		switch score, allowed = flags.resolve(&at, given); {
 		case !allowed:
 		case math.IsNaN(score): // only from INCR, so nothing has changed yet
 			return Error("ERR resulting score is not a number (NaN)")
-		case z.Set(c.Tx.Journal(), member, score):
+		case z.Set(c.Tx.Journal(), at, score):
 			changed++
 		}
 	}
