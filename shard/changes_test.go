@@ -46,7 +46,7 @@ func (f *fixture) mutate(random *rand.Rand, name string) {
 		e.SetObject(Hash, hash, deadline)
 	case n == 10:
 		set := new(collection.SortedSet)
-		set.Set(nil, member, 1)
+		set.Set(nil, set.Find(member), 1)
 		e.SetObject(SortedSet, set, deadline)
 	}
 }
