@@ -149,8 +149,16 @@ func (s *soak) noteStall(length time.Duration) {
 	}
 }
 
-// rest lets the cluster work in peace, reads the gauges, and judges and deletes the retired keys.
+// rest judges and deletes the retired keys, and then reads the gauges while the
+// cluster works in peace. A crash straight after the deletion would lose it.
 func (s *soak) rest(ctx context.Context) error {
+	// A stall is noted only once it is over, so the newest keys must wait.
+	if keys := s.judge(s.ledger.now() - 2*callTimeout - s.slack); len(keys) > 0 {
+		// On a busy machine, any call may time out.
+		if _, err := s.nodes[0].Do(append([]string{"DEL"}, keys...)...); err != nil && s.slack == 0 {
+			return err
+		}
+	}
 	for range 4 {
 		if err := proc.Sleep(ctx, 400*time.Millisecond); err != nil {
 			return err
@@ -165,12 +173,6 @@ func (s *soak) rest(ctx context.Context) error {
 	}
 	leased, err := s.nodes.Sum("hotkeys", "local_admissions")
 	s.split = s.split || leased > 0
-	// The next fault reaches back a little, so the newest keys must wait for it.
-	if keys := s.judge(s.ledger.now() - 2*callTimeout - s.slack); len(keys) > 0 && err == nil {
-		if _, err = s.nodes[0].Do(append([]string{"DEL"}, keys...)...); s.slack > 0 {
-			return nil // on a busy machine, any call may time out
-		}
-	}
 	return err
 }
 
