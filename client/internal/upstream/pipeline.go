@@ -82,8 +82,8 @@ func (c *conn) writeCalls() {
 	}
 }
 
-// gather lets the callers who are ready to run add to the next write, which costs
-// as much as twenty calls. It stops at half of them, so that the server works on
+// gather lets the callers who are ready to run add to the next write, since a write
+// costs as much as many calls. It stops at half of them, so that the server works on
 // one half while the gateway works on the other. A lone call never waits.
 func (c *conn) gather(written int64) {
 	const maxYields = 3

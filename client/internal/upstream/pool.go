@@ -1,6 +1,8 @@
 // Package upstream takes a gateway's calls to the Sluice node that owns their
 // key. It owns the connections, the timeout and each node's breaker, and never
-// sends a call twice. From Sluice it imports only internal/slot.
+// sends a call twice. It speaks the protocol itself, since through a general Redis
+// client a decision took twice the CPU; rueidis only reads the URL. From Sluice it
+// imports only internal/slot.
 package upstream
 
 import (
