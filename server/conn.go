@@ -160,7 +160,8 @@ func (c *conn) stop() {
 }
 
 // withExecutor lends the connection an executor. A bug that panics costs this
-// connection, and not every gateway its limits.
+// connection, and not every gateway its limits. What the command had written
+// stays: rolling back would run more code on whatever is broken.
 func (c *conn) withExecutor(do func(*executor)) {
 	x := c.server.executors.Get().(*executor)
 	defer func() {

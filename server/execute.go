@@ -14,6 +14,7 @@ const (
 	errNoAuth        command.Error = "NOAUTH Authentication required."
 	errReplyTooLarge command.Error = "ERR reply is over the limit of 256 MiB"
 	errOOM           command.Error = "OOM command not allowed when used memory > 'maxmemory'."
+	errOversized     command.Error = "OOM the command wrote over the limit of 256 MiB, and was undone"
 )
 
 var (
@@ -209,7 +210,9 @@ func (x *executor) atomically(shards *shard.Shards, undoable bool, do func() err
 		x.tx.Begin()
 		decided := x.tally.Mark()
 		err := do()
-		if x.tx.Overdrawn() {
+		if x.tx.Oversized() {
+			err = errOversized
+		} else if x.tx.Overdrawn() {
 			err = errOOM
 		}
 		if err == nil {

@@ -38,12 +38,16 @@ type admission struct {
 // grow carry on, and no live key is ever evicted: that would pardon an offender.
 func (tx *Tx) Overdrawn() bool {
 	a, ks := &tx.undo.admission, tx.ks
-	if a.refused || a.weight > maxUndo || a.full && a.growth > smallGrowth {
+	if a.refused || tx.Oversized() || a.full && a.growth > smallGrowth {
 		return true
 	}
 	grew := a.growth > 0 || a.keysAdded > 0
 	return grew && ks.maxMemory > 0 && ks.UsedMemory() > ks.maxMemory+ks.maxMemory/16
 }
+
+// Oversized reports whether the writes since Begin are more than can be undone,
+// which is one way to be Overdrawn.
+func (tx *Tx) Oversized() bool { return tx.undo.weight > maxUndo }
 
 func (a *admission) grow(bytes int) {
 	a.growth += bytes
