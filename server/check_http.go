@@ -5,6 +5,7 @@ import (
 	"errors"
 	"net"
 	"strconv"
+	"sync"
 
 	"github.com/tidwall/redcon"
 
@@ -30,13 +31,9 @@ func (b BadRequest) Error() string { return b.Err.Error() }
 // two cannot differ, but for one thing: its caller has no fallback of its own, so
 // open rules are still decided when their counters cannot be stored.
 func (s *Server) Check(fields []string, cost int64) (v Verdict, err error) {
-	frame := redcon.AppendArray(nil, 3+len(fields))
-	for _, arg := range append([]string{"RL.CHECK", "COST", strconv.FormatInt(cost, 10)}, fields...) {
-		frame = redcon.AppendBulkString(frame, arg)
-	}
-	var reply replyCatcher
-	c := &conn{server: s, stream: &reply, in: inbox{buf: frame, end: len(frame)}}
-	c.parser.Limits = requestLimits
+	caller := callers.Get().(*caller)
+	defer caller.release()
+	c := caller.ask(s, fields, cost)
 	c.withExecutor(func(x *executor) {
 		if x.answer(); len(x.requests) == 0 {
 			return
@@ -54,7 +51,7 @@ func (s *Server) Check(fields []string, cost int64) (v Verdict, err error) {
 		}
 	})
 	s.stats.add(&c.stats)
-	switch failure := failureIn(reply.reply); {
+	switch failure := failureIn(caller.catcher.reply); {
 	case failure == nil:
 		return v, nil
 	case err != nil && !errors.Is(err, errNoPolicy):
@@ -62,6 +59,33 @@ func (s *Server) Check(fields []string, cost int64) (v Verdict, err error) {
 	default:
 		return Verdict{}, failure
 	}
+}
+
+// caller is the memory for one Check, so that it makes no garbage.
+type caller struct {
+	conn    conn
+	catcher replyCatcher
+	frame   []byte
+}
+
+var callers = sync.Pool{New: func() any { return new(caller) }}
+
+// ask returns a connection that has just read RL.CHECK.
+func (c *caller) ask(s *Server, fields []string, cost int64) *conn {
+	c.frame = redcon.AppendArray(c.frame[:0], 3+len(fields))
+	c.frame = redcon.AppendBulkString(redcon.AppendBulkString(c.frame, "RL.CHECK"), "COST")
+	c.frame = redcon.AppendBulkString(c.frame, strconv.FormatInt(cost, 10))
+	for _, field := range fields {
+		c.frame = redcon.AppendBulkString(c.frame, field)
+	}
+	c.conn.server, c.conn.stream, c.conn.in = s, &c.catcher, inbox{buf: c.frame, end: len(c.frame)}
+	c.conn.parser.Limits = requestLimits
+	return &c.conn
+}
+
+func (c *caller) release() {
+	c.conn, c.catcher.reply = conn{}, c.catcher.reply[:0]
+	callers.Put(c)
 }
 
 // replyCatcher stands in for the socket of a connection that runs one command.
