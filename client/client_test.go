@@ -156,7 +156,7 @@ func TestABurstOfCallersIsCountedExactly(t *testing.T) {
 	inWorld(t, func(t *testing.T, w *world) {
 		c := w.gateway(client.WithoutFastPath())
 		var callers sync.WaitGroup
-		for range 3000 { // more than one read or write holds
+		for range 3000 { // more than rueidis's ring holds
 			callers.Go(func() { _, _ = c.Allow(t.Context(), "k", client.FixedWindow(2000, time.Hour)) })
 		}
 		callers.Wait()

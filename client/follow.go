@@ -8,6 +8,8 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/redis/rueidis"
+
 	"github.com/sluice/sluice/client/internal/upstream"
 	"github.com/sluice/sluice/internal/nodeinfo"
 	"github.com/sluice/sluice/policy"
@@ -55,10 +57,8 @@ func readInfo(ctx context.Context, node *upstream.Node) (nodeinfo.Fields, error)
 	if err != nil {
 		return nil, err
 	}
-	if reply.Kind != upstream.Text {
-		return nil, errors.New("the reply to INFO is malformed")
-	}
-	return nodeinfo.Parse(string(reply.Text)), nil
+	text, err := reply.ToString()
+	return nodeinfo.Parse(text), err
 }
 
 func (f *follower) complain(ctx context.Context, subject string, err error) {
@@ -86,10 +86,15 @@ func (f *follower) fetchPolicy(ctx context.Context, node *upstream.Node, info no
 	if err != nil {
 		return err
 	}
-	if len(reply.Items) != 2 || reply.Items[1].Kind != upstream.Text {
+	parts, err := reply.ToArray()
+	if err != nil || len(parts) != 2 {
 		return errors.New("the reply to RL.POLICY is malformed")
 	}
-	rules, err := policy.Parse(reply.Items[1].Text)
+	text, err := parts[1].AsBytes()
+	if err != nil {
+		return err
+	}
+	rules, err := policy.Parse(text)
 	if err == nil && (current == nil || rules.Hash() != current.Hash()) {
 		f.adopt(rules)
 		f.log.Info("following Sluice's policy", "hash", rules.Hash(), "rules", len(rules.Rules()))
@@ -102,14 +107,14 @@ func (f *follower) countFleet(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	if reply.Kind != upstream.Integer {
-		return errors.New("the reply to RL.FLEET is malformed")
+	count, err := reply.AsInt64()
+	if err == nil {
+		f.fleet.hear(count)
 	}
-	f.fleet.hear(reply.Int)
-	return nil
+	return err
 }
 
-func (c *Client) callFleet(ctx context.Context, options ...string) (*upstream.Reply, error) {
+func (c *Client) callFleet(ctx context.Context, options ...string) (rueidis.RedisMessage, error) {
 	args := append([]string{"RL.FLEET", c.fleetName, c.fleet.id}, options...)
 	return c.nodes.Lane([]byte(c.fleetName)).Do(ctx, args...)
 }

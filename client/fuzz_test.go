@@ -1,8 +1,6 @@
 package client
 
 import (
-	"bufio"
-	"bytes"
 	"net/http"
 	"net/netip"
 	"strings"
@@ -10,32 +8,20 @@ import (
 	"time"
 
 	"github.com/sluice/sluice/algo"
-	"github.com/sluice/sluice/client/internal/upstream"
+	"github.com/sluice/sluice/internal/replytest"
 	"github.com/sluice/sluice/policy"
 )
-
-// replyIn returns nil if the text does not start with a reply.
-func replyIn(text []byte) *upstream.Reply {
-	reply := new(upstream.Reply)
-	if reply.Read(bufio.NewReader(bytes.NewReader(text))) != nil {
-		return nil
-	}
-	return reply
-}
-
-// lines puts each word on a line of its own.
-func lines(words string) []byte { return []byte(strings.ReplaceAll(words+" ", " ", "\r\n")) }
 
 // What is taken for a decision is one, and its numbers are the reply's.
 func FuzzDecision(f *testing.F) {
 	for _, seed := range []string{
-		"*5 :0 :16 :15 :-1 :2000", "*6 :1 :10 :0 :500 :900 $5 login", "*6 :0 :-1 :-1 :-1 :0 +", "*6 :1 :-1 :-1 :-1 :0 +",
-		"*5 :1 :1 :0 :9223372036855 :1", "*5 :0 :0 :0 :0 :0", "*5 :0 :1 :-5 :-1 :0", "*5 :0 :1 :1 +x :0", "*6 :0 :1 :1 :-1 :0 *0", "-ERR", "$-1",
+		`[0,16,15,-1,2000]`, `[1,10,0,500,900,"login"]`, `[0,-1,-1,-1,0,""]`, `[1,-1,-1,-1,0,""]`,
+		`[1,1,0,9223372036855,1]`, `[0,0,0,0,0]`, `[0,1,-5,-1,0]`, `[0,1,1,"x",0]`, `[0,1,1,-1,0,[]]`, `"-ERR no"`, `null`,
 	} {
-		f.Add(lines(seed))
+		f.Add([]byte(seed))
 	}
 	f.Fuzz(func(t *testing.T, text []byte) {
-		reply := replyIn(text)
+		reply := replytest.FromJSON(t, text)
 		if reply == nil {
 			return
 		}
@@ -44,16 +30,17 @@ func FuzzDecision(f *testing.F) {
 		if err != nil || d.Limit < 0 && !d.Limited {
 			return
 		}
+		values, _ := reply.ToArray()
 		for i, got := range d.Fields(time.Millisecond) {
 			const limited, retryAfter = 0, 3 // an admission has no wait, whatever the reply says
-			if want := reply.Items[i].Int; got != want && i != limited && (i != retryAfter || d.Limited) || got < 0 && i != retryAfter {
-				t.Fatalf("%q was read as %+v", text, d)
+			if want, _ := values[i].ToInt64(); got != want && i != limited && (i != retryAfter || d.Limited) || got < 0 && i != retryAfter {
+				t.Fatalf("%s was read as %+v", text, d)
 			}
 		}
 		h := http.Header{}
-		(&Decision{Decision: d, Rule: string(name), Under: PerSecond(1).Limit}).SetHeaders(h)
+		(&Decision{Decision: d, Rule: name, Under: PerSecond(1).Limit}).SetHeaders(h)
 		if state := h.Get("Ratelimit"); strings.ContainsAny(state, ",\r\n") {
-			t.Fatalf("%q gave the header %q", text, state)
+			t.Fatalf("%s gave the header %q", text, state)
 		}
 	})
 }
@@ -64,11 +51,11 @@ func FuzzOverrides(f *testing.F) {
 	if err != nil {
 		f.Fatal(err)
 	}
-	f.Add(lines("*2 *8 +rule +a +key +rl:a:k={1} +limit +5/m +ttl :60 *8 +rule +b +key +rl:{b} +limit +0/s +ttl :-1"))
-	f.Add(lines("*1 *8 +rule +a +key +x +limit +9/month +ttl :9223372036854775807"))
-	f.Add(lines("*2 *2 +limit :7 $-1"))
+	f.Add([]byte(`[{"rule":"a","key":"rl:a:k={1}","limit":"5/m","ttl":60,"applies":1},{"rule":"b","key":"rl:{b}","limit":"0/s","ttl":-1}]`))
+	f.Add([]byte(`[["rule","a","key","x","limit","9/month","ttl",9223372036854775807]]`))
+	f.Add([]byte(`[{"limit":7},null]`))
 	f.Fuzz(func(t *testing.T, text []byte) {
-		reply := replyIn(text)
+		reply := replytest.FromJSON(t, text)
 		if reply == nil {
 			return
 		}
@@ -79,7 +66,7 @@ func FuzzOverrides(f *testing.F) {
 		for key, o := range all {
 			limit := c.limitOf(&policy.Match{Rule: rules.Rule("a"), Key: []byte(key)})
 			if o.ends < now || limit.Kind != algo.TokenBucket || limit.Validate() != nil {
-				t.Fatalf("%q gave %+v, and the limit %+v", text, o, limit)
+				t.Fatalf("%s gave %+v, and the limit %+v", text, o, limit)
 			}
 		}
 	})

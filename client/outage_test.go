@@ -25,7 +25,7 @@ func TestASilentServerCostsOneDeadlineAndRecoversAlone(t *testing.T) {
 		w.deaf.Store(true)
 		start := time.Now()
 		var callers sync.WaitGroup
-		for i := range 2000 {
+		for i := range 2000 { // more than rueidis's ring holds
 			callers.Go(func() { _, _ = c.Allow(t.Context(), strconv.Itoa(i), hourly) })
 		}
 		callers.Wait()

@@ -6,6 +6,8 @@ import (
 	"math"
 	"time"
 
+	"github.com/redis/rueidis"
+
 	"github.com/sluice/sluice/algo"
 	"github.com/sluice/sluice/client/internal/upstream"
 	"github.com/sluice/sluice/internal/nodeinfo"
@@ -61,7 +63,7 @@ func (f *follower) fetchOverrides(ctx context.Context, node *upstream.Node, info
 	if err != nil {
 		return err
 	}
-	all, err := readOverrides(reply, rules, f.now())
+	all, err := readOverrides(&reply, rules, f.now())
 	if err == nil {
 		f.overrides.Store(&all)
 		f.overridesVersion, f.overridesFetched = version, time.Now()
@@ -69,20 +71,27 @@ func (f *follower) fetchOverrides(ctx context.Context, node *upstream.Node, info
 	return err
 }
 
-func readOverrides(reply *upstream.Reply, rules *policy.Policy, now int64) (overrides, error) {
-	if reply.Kind != upstream.Array {
+func readOverrides(reply *rueidis.RedisMessage, rules *policy.Policy, now int64) (overrides, error) {
+	items, err := reply.ToArray()
+	if err != nil {
 		return nil, errBadOverrides
 	}
-	all := make(overrides, len(reply.Items))
-	for _, item := range reply.Items {
-		text := func(name string) string { return string(item.Field(name).Text) }
-		rate, err := policy.ParseRate(text("limit"))
-		ttl := item.Field("ttl")
-		if err != nil || ttl.Kind != upstream.Integer {
+	all := make(overrides, len(items))
+	for i := range items {
+		fields, _ := items[i].AsMap() // what is missing fails below
+		text := func(name string) string {
+			value := fields[name]
+			text, _ := value.ToString()
+			return text
+		}
+		rate, rateErr := policy.ParseRate(text("limit"))
+		ttl := fields["ttl"]
+		seconds, ttlErr := ttl.ToInt64()
+		if rateErr != nil || ttlErr != nil {
 			return nil, errBadOverrides
 		}
 		o := override{rate: rate, ends: math.MaxInt64, rule: rules.Rule(text("rule"))}
-		if seconds := ttl.Int; 0 <= seconds && seconds < (math.MaxInt64-now)/int64(time.Second) {
+		if 0 <= seconds && seconds < (math.MaxInt64-now)/int64(time.Second) {
 			o.ends = now + seconds*int64(time.Second)
 		}
 		if o.rule != nil {

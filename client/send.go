@@ -6,6 +6,8 @@ import (
 	"math"
 	"time"
 
+	"github.com/redis/rueidis"
+
 	"github.com/sluice/sluice/algo"
 	"github.com/sluice/sluice/client/internal/upstream"
 	"github.com/sluice/sluice/internal/lease"
@@ -15,15 +17,14 @@ var errBadReply = errors.New("sluice: the server's reply is not a decision")
 
 // send asks a node about a request's open steps, and adds its answer to d.
 func (c *Client) send(ctx context.Context, node *upstream.Node, r *request, d *Decision) error {
-	call := node.Begin()
-	defer call.End()
+	call := upstream.NewCall()
 	if r.byPolicy {
 		r.addCheck(call)
 	} else {
 		r.addLimits(call)
 	}
 	call.Add("MS")
-	reply, err := call.Send(ctx)
+	reply, err := call.Send(ctx, node)
 	if err != nil {
 		if isRefusal(err) {
 			return ServerError(err.Error())
@@ -31,7 +32,7 @@ func (c *Client) send(ctx context.Context, node *upstream.Node, r *request, d *D
 		return err
 	}
 	var answer algo.Decision
-	name, err := readDecision(reply, &answer)
+	name, err := readDecision(&reply, &answer)
 	if err != nil {
 		return err
 	}
@@ -45,7 +46,7 @@ func (c *Client) send(ctx context.Context, node *upstream.Node, r *request, d *D
 	under := &algo.Limit{Kind: algo.FixedWindow, Count: answer.Limit, Window: algo.Month, Capacity: answer.Limit}
 	s := r.stepNamed(name)
 	if s == nil {
-		d.tighten(&answer, string(name), under, Server)
+		d.tighten(&answer, name, under, Server)
 		return nil
 	}
 	if s.Limit.Capacity == answer.Limit {
@@ -60,9 +61,9 @@ func (c *Client) send(ctx context.Context, node *upstream.Node, r *request, d *D
 }
 
 // stepNamed returns the step that a reply is about. A lone command's has no name.
-func (r *request) stepNamed(name []byte) *step {
+func (r *request) stepNamed(name string) *step {
 	for i := range r.steps {
-		if s := &r.steps[i]; len(r.steps) == 1 && !r.byPolicy || s.name == string(name) {
+		if s := &r.steps[i]; len(r.steps) == 1 && !r.byPolicy || s.name == name {
 			return s
 		}
 	}
@@ -104,26 +105,27 @@ func (r *request) addCheck(call *upstream.Call) {
 }
 
 // readDecision reads five integers, with times in milliseconds, and perhaps a name.
-func readDecision(reply *upstream.Reply, d *algo.Decision) (name []byte, err error) {
+func readDecision(reply *rueidis.RedisMessage, d *algo.Decision) (name string, err error) {
 	var fields [5]int64
-	if len(reply.Items) < len(fields) {
-		return nil, errBadReply
+	values, err := reply.ToArray()
+	if err != nil || len(values) < len(fields) {
+		return "", errBadReply
 	}
 	for i := range fields {
-		if fields[i] = reply.Items[i].Int; reply.Items[i].Kind != upstream.Integer {
-			return nil, errBadReply
+		if fields[i], err = values[i].ToInt64(); err != nil {
+			return "", errBadReply
 		}
 	}
-	if rest := reply.Items[len(fields):]; len(rest) > 0 {
-		if name = rest[0].Text; rest[0].Kind != upstream.Text {
-			return nil, errBadReply
+	if len(values) > len(fields) {
+		if name, err = values[len(fields)].ToString(); err != nil {
+			return "", errBadReply
 		}
 	}
 	limited, limit, remaining, retryAfter, resetAfter := fields[0] != 0, fields[1], fields[2], fields[3], fields[4]
 	// Only the reply for no rule has no limit, and it is not a denial.
 	const longest = math.MaxInt64 / int64(time.Millisecond)
 	if limit < 0 && limited || limit >= 0 && remaining < 0 || retryAfter < -1 || resetAfter < 0 || max(retryAfter, resetAfter) > longest {
-		return nil, errBadReply
+		return "", errBadReply
 	}
 	d.Limited, d.Limit, d.Remaining = limited, limit, remaining
 	d.RetryAfter = max(time.Duration(retryAfter)*time.Millisecond, algo.NoRetry)
@@ -142,7 +144,11 @@ func (c *Client) ask(key string, ask *lease.Ask) (lease.Answer, error) {
 	if err != nil {
 		return lease.Answer{}, err
 	}
-	return lease.ParseAnswer(reply.Text)
+	answer, err := reply.AsBytes()
+	if err != nil {
+		return lease.Answer{}, err
+	}
+	return lease.ParseAnswer(answer)
 }
 
 // renew sends a renewal for the lease table.

@@ -1,15 +1,12 @@
 package upstream
 
 import (
-	"bufio"
-	"cmp"
 	"context"
 	"crypto/tls"
 	"errors"
 	"fmt"
 	"net"
-	"strconv"
-	"sync"
+	"runtime"
 	"sync/atomic"
 	"time"
 
@@ -17,33 +14,39 @@ import (
 )
 
 const (
+	// maxInFlight is the most calls that may wait for one node.
+	maxInFlight = 1 << 14
+	// maxSent is how many of them rueidis is given, each with room for a PING. When
+	// its ring of 1,024 is full it ignores contexts.
+	maxSent = 500
 	// ticks is the number of steps in which a call's age is counted.
-	ticks    = 5
-	readSize = 32 << 10
+	ticks = 5
 )
 
-// conn is one pipelined connection. It ends at its first failure. pipeline.go has
-// the way of a call through it.
+var (
+	errBusy = notRun{fmt.Errorf("%w: over %d calls are waiting for it", ErrNoAnswer, maxInFlight)}
+	errLost = errors.New("the connection was lost")
+)
+
+// conn is one pipelined connection. It ends at its first failure.
+//
+// Calls have no timers. They are tallied by the tick in which they began, and
+// one left over from a whole timeout ago closes the socket, which frees them all.
+// Since a ticker drops ticks, a pause of this process is not blamed on the server.
 type conn struct {
-	stream net.Conn
-	in     *bufio.Reader
-	ended  context.Context
-	end    context.CancelCauseFunc
-
-	mu      sync.Mutex
-	unsent  []byte
-	waiting []*Call // in the order of their replies, until the reader takes them
-	closed  bool    // the reader will take no more
-	wake    chan struct{}
-
-	queued, answered atomic.Int64 // calls, ever
-	callers          atomic.Int64 // who are in do, with or without their reply
+	client   rueidis.Client
+	ended    context.Context
+	end      context.CancelCauseFunc
+	tick     atomic.Uint64
+	waiting  [ticks + 1]atomic.Int32
+	inFlight atomic.Int32
+	sent     chan struct{}
 }
 
 // connect returns a connection that has finished its handshake, and lasts no
-// longer than ctx. It carries calls once it is run.
-func connect(ctx context.Context, addr string, config *Config, url *rueidis.ClientOption) (*conn, error) {
-	c := &conn{wake: make(chan struct{}, 1)}
+// longer than ctx.
+func connect(ctx context.Context, addr string, config *Config, option rueidis.ClientOption) (*conn, error) {
+	c := &conn{sent: make(chan struct{}, maxSent)}
 	c.ended, c.end = context.WithCancelCause(ctx)
 	overdue := time.AfterFunc(max(connectTimeout, config.Timeout), func() { c.end(errors.New("timed out while connecting")) })
 	defer overdue.Stop()
@@ -52,41 +55,25 @@ func connect(ctx context.Context, addr string, config *Config, url *rueidis.Clie
 	if err != nil {
 		return nil, c.fail(err)
 	}
+	socket = yielding{socket, &c.inFlight}
 	context.AfterFunc(c.ended, func() { _ = socket.Close() })
-	if c.stream = socket; url.TLSConfig != nil {
-		c.stream = tls.Client(socket, url.TLSConfig)
+
+	// Left alone, rueidis would dial again, and make a caller wait for that.
+	var dialed atomic.Bool
+	option.InitAddress = []string{addr}
+	option.DialCtxFn = func(_ context.Context, _ string, _ *net.Dialer, secure *tls.Config) (net.Conn, error) {
+		switch {
+		case dialed.Swap(true):
+			return nil, errLost
+		case secure != nil:
+			return tls.Client(socket, secure), nil
+		}
+		return socket, nil
 	}
-	c.in = bufio.NewReaderSize(c.stream, readSize)
-	if err := c.handshake(url); err != nil {
+	if c.client, err = rueidis.NewClient(option); err != nil {
 		return nil, c.fail(err)
 	}
 	return c, nil
-}
-
-func (c *conn) handshake(url *rueidis.ClientOption) error {
-	hello := []string{"HELLO", "2"}
-	if url.Username != "" || url.Password != "" {
-		hello = append(hello, "AUTH", cmp.Or(url.Username, "default"), url.Password)
-	}
-	if url.ClientName != "" {
-		hello = append(hello, "SETNAME", url.ClientName)
-	}
-	if err := c.exchange(hello...); err != nil || url.SelectDB == 0 {
-		return err
-	}
-	return c.exchange("SELECT", strconv.Itoa(url.SelectDB))
-}
-
-// exchange runs a command of the handshake.
-func (c *conn) exchange(args ...string) error {
-	call := newCall(nil, args...)
-	if _, err := c.stream.Write(call.appendTo(nil)); err != nil {
-		return err
-	}
-	if err := call.reply.Read(c.in); err != nil || call.reply.Kind != failure {
-		return err
-	}
-	return errors.New(string(call.reply.Text))
 }
 
 // fail ends the connection, and returns the first reason for that.
@@ -95,33 +82,96 @@ func (c *conn) fail(err error) error {
 	return context.Cause(c.ended)
 }
 
-// run carries calls and enforces the timeout until the connection ends. It also
-// sends a PING now and then, so that a quiet gateway finds a dead node before a
-// caller does.
-//
-// Calls have no timers. Each tick notes how many have been queued, and if fewer
-// are answered a timeout later, it closes the socket, which frees them all. Since
-// a ticker drops ticks, a pause of this process is not blamed on the server.
-func (c *conn) run(timeout time.Duration) error {
-	var running sync.WaitGroup
-	defer running.Wait()
-	running.Go(c.writeCalls)
-	running.Go(c.readReplies)
+// watch enforces the timeout until the connection ends. It also sends a PING
+// now and then, so that a quiet gateway finds a dead node before a caller does.
+func (c *conn) watch(timeout time.Duration) error {
+	defer c.client.Close()
 	ticker, idle := time.NewTicker(timeout/ticks), time.NewTicker(Beat)
 	defer ticker.Stop()
 	defer idle.Stop()
-	var queued [ticks]int64 // the latest first
 	for {
 		select {
 		case <-c.ended.Done():
 			return context.Cause(c.ended)
 		case <-idle.C:
-			_ = c.enqueue(newCall(nil, "PING")) // if it is refused, other calls serve as well
+			go func() { _, _ = c.do(context.Background(), []string{"PING"}) }() // a failure ends c
 		case <-ticker.C:
-			copy(queued[1:], queued[:])
-			if queued[0] = c.queued.Load(); c.answered.Load() < queued[ticks-1] {
+			if oldest := c.tick.Add(1) + 1; c.waiting[oldest%(ticks+1)].Load() > 0 {
 				c.end(fmt.Errorf("no reply within %v", timeout))
 			}
 		}
 	}
+}
+
+func (c *conn) do(ctx context.Context, args []string) (reply rueidis.RedisMessage, err error) {
+	if c.inFlight.Add(1) > maxInFlight {
+		c.inFlight.Add(-1)
+		return reply, errBusy
+	}
+	tally := &c.waiting[c.tick.Load()%(ticks+1)]
+	tally.Add(1)
+	if !c.takeTurn(ctx) {
+		c.leave(tally)
+		return reply, ctx.Err()
+	}
+	result := c.client.Do(ctx, c.client.B().Arbitrary(args...).Build())
+	if err := result.NonRedisError(); err != nil && errors.Is(err, ctx.Err()) {
+		// The caller has left, but its call is still on the wire. Replies come in
+		// order, so a PING behind it tells when it is over.
+		go func() {
+			c.client.Do(context.Background(), c.client.B().Ping().Build())
+			c.finish(tally)
+		}()
+		return reply, err
+	}
+	c.finish(tally)
+	if err := result.NonRedisError(); err != nil {
+		return reply, fmt.Errorf("%w: %w", ErrNoAnswer, c.fail(err))
+	}
+	if reply, err = result.ToMessage(); err != nil && !rueidis.IsRedisNil(err) {
+		return reply, refusal(err)
+	}
+	return reply, nil
+}
+
+// takeTurn need not watch the connection, whose end frees every place.
+func (c *conn) takeTurn(ctx context.Context) bool {
+	select {
+	case c.sent <- struct{}{}: // the usual case, which need not touch the context
+		return true
+	default:
+	}
+	select {
+	case c.sent <- struct{}{}:
+		return true
+	case <-ctx.Done():
+		return false
+	}
+}
+
+func (c *conn) finish(tally *atomic.Int32) {
+	<-c.sent
+	c.leave(tally)
+}
+
+func (c *conn) leave(tally *atomic.Int32) {
+	tally.Add(-1)
+	c.inFlight.Add(-1)
+}
+
+// yielding is a socket that lets the callers who are ready run after each write,
+// so that the next one carries them all. rueidis writes whenever its queue is
+// empty, and with 256 callers half of the client's time went to small writes.
+type yielding struct {
+	net.Conn
+	inFlight *atomic.Int32
+}
+
+func (y yielding) Write(p []byte) (int, error) {
+	const crowd = 8
+	n, err := y.Conn.Write(p)
+	if y.inFlight.Load() >= crowd {
+		runtime.Gosched()
+	}
+	return n, err
 }

@@ -29,7 +29,8 @@ type Refusal string
 func (r Refusal) Error() string { return string(r) }
 
 // refusal sorts an error reply by whose fault it is.
-func refusal(text string) error {
+func refusal(reply error) error {
+	text := reply.Error()
 	switch code, _, _ := strings.Cut(text, " "); code {
 	case "OOM", "UNAVAILABLE", "MISCONF":
 		err := fmt.Errorf("%w: %s", ErrNoAnswer, text)
@@ -37,10 +38,10 @@ func refusal(text string) error {
 			return err
 		}
 		return notRun{err}
-	case "ERR", "WRONGTYPE":
+	case "WRONGTYPE":
 		return Refusal(text)
 	}
-	return Refusal("ERR " + text)
+	return Refusal("ERR " + text) // rueidis strips this one code
 }
 
 // misconfigured reports whether a failure to connect is one that waiting will not cure.

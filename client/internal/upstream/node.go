@@ -8,6 +8,8 @@ import (
 	"sync"
 	"sync/atomic"
 	"time"
+
+	"github.com/redis/rueidis"
 )
 
 const (
@@ -32,7 +34,6 @@ type Node struct {
 	ctx       context.Context
 	stop      context.CancelFunc
 	relay     atomic.Pointer[Node] // nil outside a cluster
-	spare     sync.Pool            // of calls
 
 	tried    chan struct{} // closed after the first attempt to connect
 	firstErr error
@@ -69,6 +70,15 @@ func (n *Node) Lane(forwarded bool) *Node {
 	return n
 }
 
+// Do sends a command, once. Its error is ErrNoAnswer, a Refusal or the context's.
+func (n *Node) Do(ctx context.Context, args ...string) (rueidis.RedisMessage, error) {
+	c := n.live()
+	if c == nil {
+		return rueidis.RedisMessage{}, errBreakerOpen
+	}
+	return c.do(ctx, args)
+}
+
 // run keeps the node connected until it is stopped.
 func (n *Node) run(p *Pool, isRelay bool) {
 	ctx, log, logged := n.ctx, p.config.Log.With("node", n.Addr), ""
@@ -78,7 +88,7 @@ func (n *Node) run(p *Pool, isRelay bool) {
 	tried := sync.OnceFunc(func() { close(n.tried) })
 	defer tried()
 	for first, pause := true, minPause; ; first, pause = false, min(2*pause, maxPause) {
-		c, err := connect(ctx, n.Addr, &p.config, &p.url)
+		c, err := connect(ctx, n.Addr, &p.config, p.option)
 		if first {
 			n.firstErr = err
 		}
@@ -90,7 +100,7 @@ func (n *Node) run(p *Pool, isRelay bool) {
 			}
 			tried()
 			p.signal()
-			if err = c.run(p.config.Timeout); isRelay || time.Since(began) > lasting {
+			if err = c.watch(p.config.Timeout); isRelay || time.Since(began) > lasting {
 				pause = minPause
 			}
 		}

@@ -1,8 +1,6 @@
 // Package upstream takes a gateway's calls to the Sluice node that owns their
 // key. It owns the connections, the timeout and each node's breaker, and never
-// sends a call twice. It speaks the protocol itself, since through a general Redis
-// client a decision took twice the CPU; rueidis only reads the URL. From Sluice it
-// imports only internal/slot.
+// sends a call twice. From Sluice it imports only internal/slot.
 package upstream
 
 import (
@@ -39,7 +37,7 @@ type Config struct {
 // Pool is the nodes that a URL leads to.
 type Pool struct {
 	config    Config
-	url       rueidis.ClientOption // what the URL says
+	option    rueidis.ClientOption
 	seeds     []*Node
 	routes    atomic.Pointer[routes]
 	connected chan struct{}
@@ -56,7 +54,7 @@ func Open(config Config) (*Pool, error) {
 	if err != nil {
 		return nil, err
 	}
-	p := &Pool{config: config, url: option, connected: make(chan struct{}, 1)}
+	p := &Pool{config: config, option: option, connected: make(chan struct{}, 1)}
 	p.ctx, p.stop = context.WithCancel(context.Background())
 	r := &routes{nodes: map[string]*Node{}}
 	for _, addr := range option.InitAddress {
@@ -94,7 +92,14 @@ func parseURL(text string, secure *tls.Config) (o rueidis.ClientOption, err erro
 		}
 		parsed.TLSConfig = secure
 	}
-	return parsed, nil
+	const bufferSize = 32 << 10
+	return rueidis.ClientOption{
+		InitAddress: parsed.InitAddress, TLSConfig: parsed.TLSConfig, SelectDB: parsed.SelectDB,
+		Username: parsed.Username, Password: parsed.Password, ClientName: parsed.ClientName,
+		ForceSingleClient: true, DisableCache: true, DisableRetry: true, AlwaysPipelining: true, PipelineMultiplex: -1,
+		ReadBufferEachConn: bufferSize, WriteBufferEachConn: bufferSize,
+		Dialer: net.Dialer{KeepAlive: -1}, // conn sends its own PINGs
+	}, nil
 }
 
 func (p *Pool) start(addr string) *Node { return p.launch(p.ctx, addr, false) }

@@ -8,6 +8,8 @@ import (
 	"strconv"
 	"time"
 
+	"github.com/redis/rueidis"
+
 	"github.com/sluice/sluice/internal/slot"
 )
 
@@ -40,7 +42,7 @@ func (p *Pool) Refresh(ctx context.Context, clustered bool) error {
 		if err != nil {
 			return err
 		}
-		if addrs, next.owners, err = readShards(reply); err != nil {
+		if addrs, next.owners, err = readShards(&reply); err != nil {
 			return err
 		}
 	}
@@ -74,29 +76,41 @@ func (p *Pool) Refresh(ctx context.Context, clustered bool) error {
 }
 
 // readShards returns each member's address, and for each slot its owner's index.
-func readShards(reply *Reply) (addrs []string, owners *[slot.Count]uint16, err error) {
-	if len(reply.Items) == 0 || len(reply.Items) > slot.Count {
+func readShards(reply *rueidis.RedisMessage) (addrs []string, owners *[slot.Count]uint16, err error) {
+	shards, err := reply.ToArray()
+	if err != nil || len(shards) == 0 || len(shards) > slot.Count {
 		return nil, nil, errBadShards
 	}
 	owners = new([slot.Count]uint16)
-	for i, shard := range reply.Items {
-		slots, nodes := shard.Field("slots"), shard.Field("nodes").Items
-		if slots.Kind != Array || len(nodes) == 0 || slices.ContainsFunc(slots.Items, func(r Reply) bool { return r.Kind != Integer }) {
+	for i := range shards {
+		addr, bounds, ok := readShard(&shards[i])
+		if !ok {
 			return nil, nil, errBadShards
 		}
-		ip, port := nodes[0].Field("ip"), nodes[0].Field("tls-port")
-		if port.Kind == Null {
-			port = nodes[0].Field("port")
-		}
-		if ip.Kind != Text || port.Kind != Integer {
-			return nil, nil, errBadShards
-		}
-		addrs = append(addrs, net.JoinHostPort(string(ip.Text), strconv.FormatInt(port.Int, 10)))
-		for bounds := slots.Items; len(bounds) >= 2; bounds = bounds[2:] {
-			for s := max(bounds[0].Int, 0); s <= min(bounds[1].Int, slot.Count-1); s++ {
+		addrs = append(addrs, addr)
+		for ; len(bounds) >= 2; bounds = bounds[2:] {
+			for s := max(bounds[0], 0); s <= min(bounds[1], slot.Count-1); s++ {
 				owners[s] = uint16(i)
 			}
 		}
 	}
 	return addrs, owners, nil
+}
+
+func readShard(message *rueidis.RedisMessage) (addr string, bounds []int64, ok bool) {
+	shard, _ := message.AsMap() // what is missing fails below
+	slots, nodes := shard["slots"], shard["nodes"]
+	members, _ := nodes.ToArray()
+	if len(members) == 0 {
+		return "", nil, false
+	}
+	node, _ := members[0].AsMap()
+	ip, port := node["ip"], node["port"]
+	if secure, ok := node["tls-port"]; ok {
+		port = secure
+	}
+	bounds, boundsErr := slots.AsIntSlice()
+	host, hostErr := ip.ToString()
+	number, portErr := port.AsInt64()
+	return net.JoinHostPort(host, strconv.FormatInt(number, 10)), bounds, errors.Join(boundsErr, hostErr, portErr) == nil
 }

@@ -3,18 +3,15 @@ package upstream
 import (
 	"slices"
 	"testing"
+
+	"github.com/sluice/sluice/internal/replytest"
 )
 
-const twoShards = `*2
-	*4 +slots *4 :0 :99 :200 :16383 +nodes *1 *4 +ip +10.0.0.1 +port :1
-	*4 +slots *2 :100 :199 +nodes *1 *6 +ip +::1 +port :0 +tls-port :2`
+const twoShards = `[{"slots":[0,99,200,16383],"nodes":[{"ip":"10.0.0.1","port":1}]},
+	["slots",[100,199],"nodes",[["ip","::1","port",0,"tls-port",2]]]]`
 
 func TestReadShards(t *testing.T) {
-	reply, err := readReply(lines(twoShards))
-	if err != nil {
-		t.Fatal(err)
-	}
-	addrs, owners, err := readShards(reply)
+	addrs, owners, err := readShards(replytest.FromJSON(t, []byte(twoShards)))
 	if err != nil || !slices.Equal(addrs, []string{"10.0.0.1:1", "[::1]:2"}) {
 		t.Fatalf("got %q, %v", addrs, err)
 	}
@@ -25,13 +22,13 @@ func TestReadShards(t *testing.T) {
 
 // A map that is accepted sends every slot to a member.
 func FuzzShards(f *testing.F) {
-	for _, seed := range []string{twoShards, "*0", "*1 *4 +slots *3 :-9 :9223372036854775807 :3 +nodes *1 *4 +ip + +port :7", "*1 *2 +nodes *1 $-1"} {
-		f.Add(lines(seed))
+	for _, seed := range []string{twoShards, `[]`, `[{"slots":[-9,9223372036854775807,3],"nodes":[{"ip":"","port":"7"}]}]`, `[{"nodes":[null]}]`} {
+		f.Add([]byte(seed))
 	}
-	f.Fuzz(func(t *testing.T, text string) {
-		if reply, err := readReply(text); err == nil {
+	f.Fuzz(func(t *testing.T, text []byte) {
+		if reply := replytest.FromJSON(t, text); reply != nil {
 			if addrs, owners, err := readShards(reply); err == nil && int(slices.Max(owners[:])) >= len(addrs) {
-				t.Fatalf("%q gave an owner that is not among %q", text, addrs)
+				t.Fatalf("%s gave an owner that is not among %q", text, addrs)
 			}
 		}
 	})
