@@ -42,7 +42,7 @@ func (x *executor) answer() {
 // prepareBatch parses the next requests, and does once what they all need.
 func (x *executor) prepareBatch() error {
 	err := x.parseBatch()
-	x.ahead.Finish()
+	x.ahead.Fetch()
 	keyspace, now := x.server.Keyspace, x.server.Now()
 	if x.full = keyspace.Full(); x.full {
 		keyspace.Reclaim(now)
@@ -130,7 +130,7 @@ func (x *executor) repeat(key, frame []byte) {
 	r.keys = x.lookAhead(key)
 }
 
-// lookAhead locates a key for the newest request, and starts to fetch it.
+// lookAhead locates a key for the newest request, and lists it to be fetched.
 func (x *executor) lookAhead(name []byte) []shard.Key {
 	if len(name) > shard.MaxKey {
 		return nil // it is refused when it runs

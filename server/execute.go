@@ -177,7 +177,7 @@ func (x *executor) locateAll(cmd *entry) (err error) {
 	for i := range x.allKeys {
 		x.ahead.Add(&x.allKeys[i])
 	}
-	x.ahead.Finish()
+	x.ahead.Fetch()
 	return nil
 }
 

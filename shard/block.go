@@ -59,6 +59,10 @@ func (s *shard) appendBlock(dst []byte, reader reader, image bool) []byte {
 	}
 	dst = s.appendHeader(slices.Grow(dst, blockHeader+len(origin)+size), image, origin)
 	for seg := range s.segments() {
+		if image && s.pending[reader] == 0 && s.isOwnImage(seg) {
+			dst = append(dst, seg.mem[seg.start():seg.end]...)
+			continue
+		}
 		s.fetchChanges(seg, reader, image)
 		// Neighbouring records are copied as one run.
 		from, to := 0, 0
@@ -86,6 +90,11 @@ func (s *shard) appendBlock(dst []byte, reader reader, image bool) []byte {
 	s.pending[reader] = 0
 	s.tracking |= only(reader)
 	return dst
+}
+
+// isOwnImage reports whether every record of a segment is live and holds its value.
+func (s *shard) isOwnImage(seg *segment) bool {
+	return seg.keyBytes == seg.end-seg.start() && seg.soonest > Deadline(s.now.Mono) && len(s.objects.boxes) == len(s.objects.free)
 }
 
 // appendObject completes the copy of r that dst ends in.

@@ -62,12 +62,14 @@ func (s *shard) mark(seg *segment, offset int, unaware readers) {
 	}
 	for reader := range readerCount {
 		if unaware.has(reader) {
-			if s.pending[reader] += size; s.pending[reader] > s.stored*2/3 {
+			if s.pending[reader] += size; s.mostlyChanged(reader) {
 				s.tracking &^= only(reader)
 			}
 		}
 	}
 }
+
+func (s *shard) mostlyChanged(reader reader) bool { return s.pending[reader] > s.stored*2/3 }
 
 // candidates yields at least the records that are marked for a reader.
 func (seg *segment) candidates(reader reader, all bool) iter.Seq2[int, record] {

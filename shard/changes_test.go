@@ -92,6 +92,40 @@ func TestBlocksRebuildTheKeyspace(t *testing.T) {
 	}
 }
 
+func TestAChurningShardLosesNothingAndGoesBackToChanges(t *testing.T) {
+	const keys = 500
+	random := rand.New(rand.NewPCG(9, 10))
+	f, follower := newFixture(t, 0), newFixture(t, 0)
+	s, unmarked := &f.ks.shards[f.key("{a}").shard], 0
+	round := func(writes, among int) (bytes int) {
+		for range writes {
+			f.at(fmt.Sprint("{a}", random.IntN(among))).SetInt(random.Int64N(50), Never)
+		}
+		blocks := f.collect()
+		follower.restore(blocks)
+		expectSame(t, follower.contents(), f.contents())
+		if !s.tracking.has(disk) {
+			unmarked++
+		}
+		return len(slices.Concat(blocks...))
+	}
+	for range 60 {
+		if random.IntN(4) == 0 {
+			f.at(fmt.Sprint("{a}", random.IntN(keys))).Delete()
+		}
+		round([]int{0, 3, 4 * keys, 4 * keys}[random.IntN(4)], keys)
+	}
+	if unmarked < 10 {
+		t.Errorf("only %d rounds went without marks", unmarked)
+	}
+	for range 10 {
+		round(4*keys, 1)
+	}
+	if bytes := round(4*keys, 1); bytes > 100 {
+		t.Errorf("a round of one hot key is %d bytes", bytes)
+	}
+}
+
 func TestManyHitsOnAKeyMakeOneRecord(t *testing.T) {
 	f := newFixture(t, 0)
 	for i := range 100 {

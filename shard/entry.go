@@ -241,6 +241,7 @@ func (e *Entry) finish(deadline Deadline) {
 // publish tells the key's readers and watchers that it has changed.
 func (e *Entry) publish() {
 	e.tx.wrote = true
+	e.shard.writes++
 	if unaware := e.shard.tracking &^ only(regions) &^ e.rec.marks(); unaware != 0 {
 		e.shard.mark(e.seg, e.offset, unaware)
 	}

@@ -118,20 +118,22 @@ type shard struct {
 	now      algo.Time // the latest time seen, so that time never runs backwards for a key
 	watched  map[uint64]*watched
 	leased   leasedKeys
-	tracking readers // who is told of each change; the others get an image next
-	away     bool    // another node serves it, or will
-	round    uint32  // the last round that collected this shard for the disk
-	stored   int     // the size of an image
-	pending  [readerCount]int
+	tracking readers          // who is told of each change; the others get an image next
+	away     bool             // another node serves it, or will
+	writes   uint32           // since the disk last collected it
+	stored   int              // the size of an image
+	pending  [readerCount]int // the bytes marked for each reader: if 0, no record has its mark
 
-	ks      *Keyspace
-	root    *link
-	index   int
-	objects objects
-	origin  []byte // the cluster's note of where these keys came from, saved with them
-	held    []byte // a block cut early by a transaction, until its round comes for it
+	round    uint32 // the last round that collected this shard for the disk
+	unmarked uint32 // for how many more rounds it may go without the disk's marks
+	ks       *Keyspace
+	root     *link
+	index    int
+	objects  objects
+	origin   []byte // the cluster's note of where these keys came from, saved with them
+	held     []byte // a block cut early by a transaction, until its round comes for it
 
-	_ [56]byte // to whole cache lines
+	_ [48]byte // to whole cache lines
 }
 
 // advance moves the shard's time forward to now.

@@ -6,25 +6,21 @@ import (
 	"github.com/sluice/sluice/internal/prefetch"
 )
 
-// Lookahead pulls what a batch's commands will need into the cache, while the
-// rest of the batch is still being parsed.
+// Lookahead pulls what a batch's commands will need into the cache.
 //
-// With a million keys a look-up misses twice in a row, on the index and then on
-// the record, and each miss costs more than the rest of the command. So a key's
-// index is asked for at once, and its record a few keys later, when the index has
-// come. No lock is held: what is read may be stale, and is only ever a hint.
+// With a million keys a look-up misses three times in a row, on the segment, its
+// index and the record, and each miss costs about as much as the rest of the
+// command. Each step is a tight loop over the batch, so that its misses overlap:
+// spread among the parsing, they cost twice as much. No lock is held, so what is
+// read may be stale, and is only ever a hint.
 type Lookahead struct {
 	ks    *Keyspace
 	keys  []awaited
 	boxes []*box // scratch space
 }
 
-const (
-	// recordLag is how many keys are added while one's index is on its way.
-	recordLag = 8
-	// maxAhead is the most keys of a batch that are fetched. More would push the first out.
-	maxAhead = 256
-)
+// maxAhead is the most keys of a batch that are fetched. More would push the first out.
+const maxAhead = 256
 
 // awaited is a key whose memory is on its way.
 type awaited struct {
@@ -39,39 +35,43 @@ func (ks *Keyspace) NewLookahead() Lookahead {
 	return Lookahead{ks: ks, keys: make([]awaited, 0, maxAhead), boxes: make([]*box, maxAhead)}
 }
 
-// Add starts on a located key, which must stay where it is until Finish.
-//
-//go:norace
+// Add takes a located key, which must stay where it is until Fetch.
 func (l *Lookahead) Add(key *Key) {
-	seg, _ := leaf(&l.ks.roots[key.shard%Count], key.hash)
-	n := len(l.keys)
-	if seg == nil || n == cap(l.keys) {
-		return
-	}
-	home := seg.home(key.hash)
-	first := address(&seg.index[home])
-	prefetch.Read(first, first+groupSize)
-	prefetch.Write(address(&l.ks.shards[key.shard%Count]), address(&seg.soonest))
-
-	l.keys = l.keys[:n+1]
-	a := &l.keys[n]
-	a.key, a.seg, a.home, a.offset = key, seg, home, 0
-	if n >= recordLag {
-		l.keys[n-recordLag].fetchRecord()
+	if n := len(l.keys); n < cap(l.keys) {
+		l.keys = l.keys[:n+1]
+		l.keys[n].key = key
 	}
 }
 
-// Finish ends a batch. A lone key has nothing to overlap its misses with.
-func (l *Lookahead) Finish() {
-	if len(l.keys) > 1 {
-		for i := max(len(l.keys)-recordLag, 0); i < len(l.keys); i++ {
-			l.keys[i].fetchRecord()
-		}
-		if l.ks.objectBytes.total.Load() > cachedObjects {
-			l.fetchObjects()
+// Fetch deals with the keys that have been added.
+//
+//go:norace
+func (l *Lookahead) Fetch() {
+	ks, keys := l.ks, l.keys
+	if l.keys = keys[:0]; len(keys) < 2 {
+		return // a lone key has nothing to overlap its misses with
+	}
+	for i := range keys {
+		a := &keys[i]
+		a.seg, _ = leaf(&ks.roots[a.key.shard%Count], a.key.hash)
+	}
+	for i := range keys {
+		if a := &keys[i]; a.seg != nil {
+			a.home = a.seg.home(a.key.hash)
+			first := address(&a.seg.index[a.home])
+			prefetch.Read(first, first+groupSize)
+			prefetch.Write(address(&ks.shards[a.key.shard%Count]), address(&a.seg.soonest))
 		}
 	}
-	l.keys = l.keys[:0]
+	for i := range keys {
+		a := &keys[i]
+		if a.offset = 0; a.seg != nil {
+			a.fetchRecord()
+		}
+	}
+	if ks.objectBytes.total.Load() > cachedObjects {
+		l.fetchObjects(keys)
+	}
 }
 
 // fetchRecord also leaves the likely slot in the key, to save a second search.

@@ -13,10 +13,10 @@ const cachedObjects = 512 << 10
 // fetchObjects goes on from the records that hold an object.
 //
 //go:norace
-func (l *Lookahead) fetchObjects() {
+func (l *Lookahead) fetchObjects(keys []awaited) {
 	boxes := l.boxes[:0]
-	for i := range l.keys {
-		if b := l.keys[i].box(l.ks); b != nil {
+	for i := range keys {
+		if b := keys[i].box(l.ks); b != nil {
 			boxes = append(boxes, b)
 		}
 	}

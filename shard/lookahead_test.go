@@ -20,7 +20,7 @@ func TestAHintNeverChangesWhatIsFound(t *testing.T) {
 	for i := range keys {
 		keys[i] = *f.key(name(i))
 		if ahead.Add(&keys[i]); i%64 == 63 {
-			ahead.Finish()
+			ahead.Fetch()
 		}
 	}
 
@@ -67,10 +67,9 @@ func TestLookaheadBesideAWriter(t *testing.T) {
 				for i := range batch {
 					ahead.Add(&batch[i])
 				}
-				if len(ahead.keys) > 0 && ahead.keys[0].box(f.ks) != nil {
+				if ahead.Fetch(); ahead.keys[:1][0].box(f.ks) != nil {
 					boxes.Add(1)
 				}
-				ahead.Finish()
 			}
 		}
 	})

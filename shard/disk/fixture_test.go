@@ -128,7 +128,7 @@ func makeFixture(t *testing.T, dir string) {
 	hash, sorted, list, set := new(collection.Hash), new(collection.SortedSet), new(collection.List), new(collection.Set)
 	for i, member := range [][]byte{b, a} {
 		hash.Set(nil, member, fmt.Append(nil, i+1))
-		sorted.Set(nil, member, []float64{-1, 2.5}[i])
+		sorted.Set(nil, sorted.Find(member), []float64{-1, 2.5}[i])
 		list.Insert(nil, i, member)
 		set.Add(nil, member)
 	}
