@@ -25,6 +25,7 @@ type Options struct {
 	// GossipBind is where it listens for gossip. Peers use that port at Addr's host.
 	GossipBind netip.AddrPort
 	Seeds      []string
+	Region     string
 	Secrets    func() []string
 	// Certificate is nil if TLS is off.
 	Certificate func() *tls.Certificate
@@ -54,14 +55,14 @@ func Join(o Options) (*Cluster, error) {
 	self := Member{ID: roster.ID, Peer: link.Peer{Name: fmt.Sprintf("%016x-%.8s", time.Now().UnixNano(), rand.Text()), Addr: o.Addr.String()}}
 	advertise := netip.AddrPortFrom(o.Addr.Addr(), o.GossipBind.Port())
 	c := &Cluster{roster: roster, Links: link.NewNetwork(link.Config{
-		Self: link.Identity{Name: self.Name, Gossip: advertise.String()}, Secrets: o.Secrets, Certificate: o.Certificate,
+		Self: link.Identity{Name: self.Name, Gossip: advertise.String(), Region: o.Region}, Secrets: o.Secrets, Certificate: o.Certificate,
 	})}
 	var ids, addrs []string
 	for _, m := range roster.Members {
 		ids, addrs = append(ids, m.ID), append(addrs, m.Addr)
 	}
 	c.gossip, err = gossip.Start(gossip.Config{
-		Self: self, Bind: o.GossipBind, Advertise: advertise, Seeds: o.Seeds, Known: addrs,
+		Self: self, Bind: o.GossipBind, Advertise: advertise, Seeds: o.Seeds, Region: o.Region, Known: addrs,
 		Secrets: o.Secrets, Links: c.Links, Log: o.Log,
 	})
 	if err != nil {

@@ -2,6 +2,7 @@ package server_test
 
 import (
 	"fmt"
+	"slices"
 	"strconv"
 	"strings"
 	"sync/atomic"
@@ -171,6 +172,13 @@ func TestAScriptOverBudgetLeavesNoWritesAndNoLocks(t *testing.T) {
 		equal(t, other.multi("DBSIZE", "HGET old field"), "1 value")
 		c.want("PING", "PONG")
 	}
+}
+
+func TestATransactionThatWritesTooMuchIsToldSo(t *testing.T) {
+	t.Parallel()
+	c, script := start(t).dial(), eval("for i = 1, 3 do redis.call('SET', KEYS[1], string.rep('x', 2^23)) end", "1 k")
+	has(t, c.multi(slices.Repeat([]string{script}, 12)...), failed+"OOM the command wrote over the limit of 256 MiB")
+	c.want("EXISTS k", "0")
 }
 
 func TestAScriptThatFailsKeepsItsWritesAsInRedis(t *testing.T) {

@@ -41,7 +41,9 @@ type Config struct {
 	// Seeds are client addresses. A host name stands for all its addresses.
 	Seeds []string
 	// Known are the client addresses of the members before a restart.
-	Known   []string
+	Known []string
+	// Region, unless it is "", keeps this node from joining another's, with which it shares a secret.
+	Region  string
 	Secrets func() []string
 	Links   *link.Network
 	Log     *slog.Logger

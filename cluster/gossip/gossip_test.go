@@ -7,6 +7,7 @@ import (
 	"net"
 	"net/netip"
 	"slices"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"testing"
@@ -22,6 +23,7 @@ type node struct {
 	*Gossip
 	t        *testing.T
 	self     Member
+	region   string
 	listener net.Listener
 	links    atomic.Pointer[link.Network]
 	accepted atomic.Pointer[[]string]
@@ -65,9 +67,9 @@ func (n *node) start(known []string, seeds ...string) *node {
 		}
 		_ = probe.Close()
 		addr := netip.MustParseAddrPort(probe.Addr().String())
-		links := link.NewNetwork(link.Config{Self: link.Identity{Name: n.self.Name, Gossip: addr.String()}, Secrets: secrets})
+		links := link.NewNetwork(link.Config{Self: link.Identity{Name: n.self.Name, Gossip: addr.String(), Region: n.region}, Secrets: secrets})
 		if n.Gossip, err = Start(Config{
-			Self: n.self, Bind: addr, Advertise: addr, Seeds: seeds, Known: known, Secrets: secrets, Links: links, Log: slog.New(slog.DiscardHandler),
+			Self: n.self, Bind: addr, Advertise: addr, Seeds: seeds, Known: known, Region: n.region, Secrets: secrets, Links: links, Log: slog.New(slog.DiscardHandler),
 		}); err == nil {
 			n.links.Store(links)
 			n.t.Cleanup(n.crash)
@@ -187,4 +189,22 @@ func FuzzNodeMeta(f *testing.F) {
 			}
 		}
 	})
+}
+
+func TestANodeJoinsOnlyItsOwnRegion(t *testing.T) {
+	t.Parallel()
+	us, eu, upgrading := newNode(t, "a", "secret"), newNode(t, "b", "secret"), newNode(t, "c", "secret")
+	us.region, eu.region = "us", "eu"
+	us.start(nil)
+	eu.start(nil, us.self.Addr)
+	upgrading.start(nil, us.self.Addr)
+	await(t, "the refusal", func() bool {
+		eu.mu.Lock()
+		defer eu.mu.Unlock()
+		return strings.Contains(eu.failure[us.self.Addr], `in the region "us"`)
+	})
+	await(t, "a node with no region", func() bool { return len(upgrading.Members()) == 2 })
+	if members := eu.Members(); len(members) != 1 {
+		t.Errorf("eu has the members %v", members)
+	}
 }

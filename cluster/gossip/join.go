@@ -2,6 +2,7 @@ package gossip
 
 import (
 	"context"
+	"fmt"
 	"maps"
 	"net"
 	"slices"
@@ -86,7 +87,11 @@ func (g *Gossip) joinAddress(ctx context.Context, addr string) {
 	}
 	g.try(addr, func() error {
 		found, err := g.config.Links.Greet(ctx, addr)
-		if err == nil && !g.hasMember(func(m Member) bool { return m.Name == found.Name }) {
+		switch own := g.config.Region; {
+		case err != nil:
+		case own != "" && found.Region != "" && found.Region != own:
+			err = fmt.Errorf("it is in the region %q, and this node in %q; --join takes only nodes of one's own", found.Region, own)
+		case !g.hasMember(func(m Member) bool { return m.Name == found.Name }):
 			_, err = g.list.Join([]string{found.Gossip})
 		}
 		return ignoreIfDone(ctx, err)

@@ -37,6 +37,7 @@ var errSecret = errors.New("the two sides have different secrets")
 type Identity struct {
 	Name   string
 	Gossip string // the address to join it at
+	Region string // "" if it has none, or its release does not say
 }
 
 // handshake is one side's part in proving that both know the secret, without
@@ -109,6 +110,7 @@ func (h *handshake) prove(role string, self Identity) {
 	}
 	m.Text(self.Name)
 	m.Text(self.Gossip)
+	m.Text(self.Region)
 	h.send(m)
 }
 
@@ -123,7 +125,7 @@ func (h *handshake) verify(role string) Identity {
 	if h.err == nil && !proved {
 		h.err = errSecret
 	}
-	return Identity{Name: r.Text(), Gossip: r.Text()}
+	return Identity{Name: r.Text(), Gossip: r.Text(), Region: r.Text()}
 }
 
 func (h *handshake) finish() error {

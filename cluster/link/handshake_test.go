@@ -28,7 +28,7 @@ func FuzzHandshake(f *testing.F) {
 	recorder.says = &recorder.heard
 	earlier.challenge(true)
 	greeting := appendFrame(nil, frame{body: earlier.transcript[:len(earlier.transcript)/2]})
-	earlier.prove("dialer", Identity{"a", "a:1"})
+	earlier.prove("dialer", Identity{"a", "a:1", "eu"})
 	recording := append(greeting, recorder.heard.Bytes()...)
 	if found := earlier.verify("dialer"); earlier.finish() != nil || found.Name != "a" {
 		f.Fatalf("the recording does not pass in its own session: %v", earlier.err)

@@ -37,7 +37,7 @@ func certificate() func() *tls.Certificate {
 }
 
 func network(name string, secure bool, secrets ...string) *Network {
-	config := Config{Self: Identity{name, name + ":1"}, Secrets: func() []string { return secrets }}
+	config := Config{Self: Identity{name, name + ":1", "eu"}, Secrets: func() []string { return secrets }}
 	if secure {
 		config.Certificate = certificate()
 	}
@@ -142,7 +142,7 @@ func TestSecrets(t *testing.T) {
 		for _, secure := range []bool{false, true} {
 			h := serve(t, network("b", secure, strings.Fields(c.listener)...))
 			found, err := network("a", secure, strings.Fields(c.dialer)...).Greet(t.Context(), h.Addr)
-			if !errors.Is(err, c.want) || (found == Identity{"b", "b:1"}) != (c.want == nil) {
+			if !errors.Is(err, c.want) || (found == Identity{"b", "b:1", "eu"}) != (c.want == nil) {
 				t.Errorf("%+v, TLS %v: found %v, error %v", c, secure, found, err)
 			}
 		}

@@ -40,7 +40,7 @@ func (o *options) joinCluster(listening netip.AddrPort, config *server.Config) (
 
 // clusterOptions checks the flags of a cluster node that listens at an address.
 func (o *options) clusterOptions(listening netip.AddrPort, config *server.Config) (c cluster.Options, err error) {
-	c = cluster.Options{Keyspace: config.Keyspace, Now: config.Now, Log: config.Log}
+	c = cluster.Options{Region: o.region, Keyspace: config.Keyspace, Now: config.Now, Log: config.Log}
 	if c.Addr, err = o.advertised(listening); err != nil {
 		return c, err
 	}
