@@ -24,7 +24,7 @@ func (c *Client) send(ctx context.Context, node *upstream.Node, r *request, d *D
 		r.addLimits(call)
 	}
 	call.Add("MS")
-	reply, err := call.Send(ctx, node)
+	reply, err := node.Send(ctx, call)
 	if err != nil {
 		if isRefusal(err) {
 			return ServerError(err.Error())

@@ -1,16 +1,13 @@
 package upstream
 
 import (
-	"context"
 	"strconv"
 	"sync"
 	"unsafe"
-
-	"github.com/redis/rueidis"
 )
 
 // Call gathers a command's arguments in memory that is used again, so that
-// rueidis's reply is all that a decision allocates.
+// building one allocates nothing.
 type Call struct {
 	args []string
 	text []byte // what the arguments that had to be made point into
@@ -41,12 +38,7 @@ func (c *Call) addMade(text []byte) {
 	c.Add(unsafe.String(unsafe.SliceData(arg), len(arg)))
 }
 
-// Send is Node.Do, and the last use of the call.
-func (c *Call) Send(ctx context.Context, n *Node) (reply rueidis.RedisMessage, err error) {
-	// After an error, rueidis may still be about to write the text.
-	if reply, err = n.Do(ctx, c.args...); err == nil {
-		c.args, c.text = c.args[:0], c.text[:0]
-		calls.Put(c)
-	}
-	return reply, err
+func (c *Call) recycle() {
+	c.args, c.text = c.args[:0], c.text[:0]
+	calls.Put(c)
 }

@@ -8,8 +8,6 @@ import (
 	"sync"
 	"sync/atomic"
 	"time"
-
-	"github.com/redis/rueidis"
 )
 
 const (
@@ -70,15 +68,6 @@ func (n *Node) Lane(forwarded bool) *Node {
 	return n
 }
 
-// Do sends a command, once. Its error is ErrNoAnswer, a Refusal or the context's.
-func (n *Node) Do(ctx context.Context, args ...string) (rueidis.RedisMessage, error) {
-	c := n.live()
-	if c == nil {
-		return rueidis.RedisMessage{}, errBreakerOpen
-	}
-	return c.do(ctx, args)
-}
-
 // run keeps the node connected until it is stopped.
 func (n *Node) run(p *Pool, isRelay bool) {
 	ctx, log, logged := n.ctx, p.config.Log.With("node", n.Addr), ""
@@ -100,7 +89,7 @@ func (n *Node) run(p *Pool, isRelay bool) {
 			}
 			tried()
 			p.signal()
-			if err = c.watch(p.config.Timeout); isRelay || time.Since(began) > lasting {
+			if err = c.watch(n, p.config.Timeout); isRelay || time.Since(began) > lasting {
 				pause = minPause
 			}
 		}

@@ -10,6 +10,7 @@ import (
 	"fmt"
 	"log/slog"
 	"maps"
+	"math"
 	"net"
 	"net/url"
 	"slices"
@@ -98,7 +99,8 @@ func parseURL(text string, secure *tls.Config) (o rueidis.ClientOption, err erro
 		Username: parsed.Username, Password: parsed.Password, ClientName: parsed.ClientName,
 		ForceSingleClient: true, DisableCache: true, DisableRetry: true, AlwaysPipelining: true, PipelineMultiplex: -1,
 		ReadBufferEachConn: bufferSize, WriteBufferEachConn: bufferSize,
-		Dialer: net.Dialer{KeepAlive: -1}, // conn sends its own PINGs
+		Dialer:           net.Dialer{KeepAlive: -1}, // conn sends its own PINGs
+		BlockingPipeline: math.MaxInt,               // or a large batch would want a connection of its own
 	}, nil
 }
 
