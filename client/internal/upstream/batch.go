@@ -9,7 +9,7 @@ import (
 
 // batch is calls that go to rueidis in one DoMulti. Given them one by one, it writes
 // as soon as the first caller wakes: with 256 callers, a decision then cost the
-// gateway and the server about 2.4 µs, against 1.6 µs in batches.
+// gateway and the server about 2.4 µs, against 1.7 µs in batches.
 type batch struct {
 	commands rueidis.Commands
 	results  []rueidis.RedisResult
