@@ -217,16 +217,17 @@ func TestACostlyCallDoesNotWidenTheShare(t *testing.T) {
 	inWorld(t, func(t *testing.T, w *world) {
 		w.crash()
 		c := w.gateway(client.WithFleetSize(50), client.WithGrace(0))
+		limit := client.FixedWindow(100, time.Minute)
 		passes := func(key string, cost int64) (admitted int) {
 			for range 200 {
-				if !w.allow(c, key, hourly, cost).Limited {
+				if !w.allow(c, key, limit, cost).Limited {
 					admitted++
 				}
 			}
 			return admitted
 		}
 		expect(t, "the share", passes("a", 1), 2)
-		d := w.allow(c, "a", hourly, 100)
+		d := w.allow(c, "a", limit, 100)
 		expect(t, "an oversize call on a used bucket", d.Limited && d.Remaining == 0, true)
 		expect(t, "after it", passes("a", 1), 0)
 
@@ -234,9 +235,9 @@ func TestACostlyCallDoesNotWidenTheShare(t *testing.T) {
 		expect(t, "after them", passes("b", 1), 2)
 
 		expect(t, "oversize calls on a full bucket", passes("c", 10), 1)
-		pass(4 * time.Hour)
+		pass(4 * time.Minute)
 		expect(t, "while in debt", passes("c", 1), 0)
-		pass(time.Hour)
+		pass(time.Minute)
 		expect(t, "once it has drained", passes("c", 1), 2)
 	})
 }

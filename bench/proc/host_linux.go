@@ -44,6 +44,7 @@ func SplitCores() (serverCore int, err error) {
 			return 0, err
 		}
 	}
+	runtime.SetDefaultGOMAXPROCS() // by itself it would notice a second later, at the first job's expense
 	return cores[0], nil
 }
 
