@@ -8,8 +8,8 @@ import (
 	"github.com/sluice/sluice/shard"
 )
 
-// convoy is plans that make their trips together. They share no key, so their
-// order does not matter. One at a time, a pipeline of them cost six times as much.
+// convoy is plans that make their trips together. They take no key in common to
+// an owner, so their order does not matter. One at a time, they cost six times as much.
 type convoy struct {
 	visits []visit
 	shards shard.Shards
@@ -45,15 +45,15 @@ func (c *convoy) carries(key *shard.Key) bool {
 func (x *executor) spreadPlans(requests []request, began time.Duration) (done int) {
 	c := &x.convoy
 	x.unreachable = shard.Shards{}
-	for waiting := true; waiting; {
-		*c, waiting = convoy{visits: c.visits[:0]}, false
+	for leftOver := true; leftOver; {
+		*c, leftOver = convoy{visits: c.visits[:0]}, false
 		c.join(requests[done].plan)
 		x.holding.begin(x.server)
-		for next := done + 1; !waiting && next < len(requests) && requests[next].hasPlan(); next++ {
+		for next := done + 1; !leftOver && next < len(requests) && requests[next].hasPlan(); next++ {
 			p := requests[next].plan
 			x.followSelect(p)
 			x.consult(p)
-			waiting = !c.join(p) // then it leads the next convoy
+			leftOver = !c.join(p) // then it leads the next convoy
 		}
 		x.decideAcross(c.visits)
 		x.holding.end(x.server)

@@ -71,7 +71,7 @@ func (x *executor) execute(r *request) error {
 	return err
 }
 
-// isBrief reports whether a command on so many keys can neither wait nor work for long.
+// isBrief reports whether a command on so many keys works only briefly, and waits for nothing but its locks.
 func (e *entry) isBrief(keys int) bool {
 	return e.Run != nil && e.Flags&command.Keyspace == 0 && e.traits&clusterWide == 0 && keys <= batchSize
 }

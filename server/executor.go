@@ -26,7 +26,7 @@ type executor struct {
 	args     [][]byte // of all the requests
 	keys     [batchSize][1]shard.Key
 	plans    [batchSize]plan.Plan
-	lastKey  []shard.Key // of the last request that was parsed in full
+	lastKey  []shard.Key // of the last oneKey request that was parsed in full
 	ahead    shard.Lookahead
 	shapes   uint64 // the last number that a request's shape was given
 	full     bool   // memory was full when the batch began
@@ -39,7 +39,7 @@ type executor struct {
 	// costs a sixth of a short one. A command that knows better than isBrief sets it.
 	brief bool
 
-	// Scratch space, which the function that fills it is done with when it returns.
+	// Scratch space, which lasts only until the next command is parsed, located or run.
 	positions []int // of a command's keys
 	check     command.CheckArgs
 	fields    policy.Request
@@ -57,6 +57,7 @@ type executor struct {
 
 func newExecutor(s *Server) *executor {
 	x := &executor{server: s, tx: s.Keyspace.NewTx(), ahead: s.Keyspace.NewLookahead(), tally: s.meter.NewTally()}
+	x.tx.Clock = s.Now
 	x.requests = make([]request, 0, batchSize)
 	x.call.Tally, x.script.call.Tally = &x.tally, &x.tally
 	x.call.Tx, x.call.Reply = x.tx, &x.out

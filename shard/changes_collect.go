@@ -75,19 +75,22 @@ func (s *shard) ahead(other *shard) bool { return s.round == other.round+1 }
 func (s *shard) cut(dst []byte, r *round) []byte {
 	s.round = r.number
 	image := r.images.Has(s.index) || !s.tracking.has(disk)
-	if churning := s.churning(); image || s.pending[disk] > 0 {
-		if dst = s.appendBlock(dst, disk, image); churning {
-			s.tracking &^= only(disk)
-		}
+	churning := s.gaugeChurn()
+	if !image && s.pending[disk] == 0 {
+		return dst
+	}
+	dst = s.appendBlock(dst, disk, image)
+	if churning {
+		s.tracking &^= only(disk)
 	}
 	return dst
 }
 
-// churning is asked once in each round, and reports whether the next is likely to
-// need an image whatever happens. Marking would then be wasted, and without marks
-// an image is a plain copy: together a fifteenth of a decision's time. It holds
-// for a few rounds after most keys have changed, while writes outnumber them.
-func (s *shard) churning() bool {
+// gaugeChurn ends a round's count of writes, and reports whether the next round is
+// likely to need an image whatever happens. Marking would then be wasted, and without
+// marks an image is a plain copy: together a fifteenth of a decision's time. That
+// holds for a few rounds after most keys have changed, while writes outnumber them.
+func (s *shard) gaugeChurn() bool {
 	const rounds, smallRecord, largeShard = 8, 32, 4 << 10
 	busy := s.stored >= largeShard && int(s.writes) >= s.stored/smallRecord
 	switch s.writes = 0; {

@@ -19,7 +19,6 @@ import (
 //	COUNTER:spent        or for a bucket
 //	COUNTER:merged.ID    a ledger that another copy of the shard began under the same name
 //	COUNTER:seen.ID      a receipt: how much of another region's ledger is in the counter
-//	COUNTER:credit.EDGE  a receipt for refunds that came before their charges
 
 // maxSuffix is the most that these names add to the counter's, past MaxKey if need be.
 const maxSuffix = 32
@@ -139,7 +138,7 @@ func (tx *Tx) note(counter *Key, limit *algo.Limit, units, wall int64) {
 	fresh := algo.NewLedger(limit, wall)
 	name := tx.nameBeside(counter, ":spent")
 	if limit.Kind != algo.TokenBucket {
-		name = appendEdge(name, &fresh)
+		name = strconv.AppendInt(append(name, '.'), fresh.Ends/perMs, 10)
 	}
 	e := tx.openBeside(counter, name)
 	if e == nil {
@@ -163,10 +162,6 @@ func (tx *Tx) note(counter *Key, limit *algo.Limit, units, wall int64) {
 // nameBeside starts the name of a counter's totals. It lasts until the next one.
 func (tx *Tx) nameBeside(counter *Key, suffix string) []byte {
 	return append(append(tx.entry.beside.Name[:0], counter.Name...), suffix...)
-}
-
-func appendEdge(name []byte, g *algo.Ledger) []byte {
-	return strconv.AppendInt(append(name, '.'), g.Ends/perMs, 10)
 }
 
 func appendID(name []byte, t *totals) []byte { return strconv.AppendUint(append(name, '.'), t.id, 36) }

@@ -94,47 +94,11 @@ func (tx *Tx) take(counter *Key, theirs *totals) error {
 	if e = tx.Open(counter); !e.Exists() && tx.ks.Full() {
 		return errNoRoom
 	}
-	units, unmatched := seen.Raise(&theirs.Ledger), int64(0)
-	if units < 0 {
-		unmatched = max(-units-e.inWindowOf(&theirs.Ledger), 0)
-	}
-	if err := e.applyLedger(&theirs.Ledger, units); err != nil {
+	if err := e.applyLedger(&theirs.Ledger, seen.Raise(&theirs.Ledger)); err != nil {
 		return err
 	}
 	tx.Open(&tx.entry.beside).putTotals(&seen)
-	if theirs.Limit.Kind == algo.TokenBucket {
-		return nil // a charge that is counted alone refills, as it would have with no refund
-	}
-	return tx.settleCredit(counter, &theirs.Ledger, max(units, 0), unmatched)
-}
-
-// inWindowOf returns the counter's units in the window of a ledger that has not lapsed.
-func (e *Entry) inWindowOf(g *algo.Ledger) int64 {
-	counts := e.counts(&g.Limit)
-	if g.Ends <= e.tx.now.Wall {
-		return counts.Previous
-	}
-	return counts.Current
-}
-
-// settleCredit keeps the refunds that found nothing to take back, and sets them
-// against later news. One region may refund what a second charged, and a third
-// hear of the refund first. The credit is the receipt of a ledger that spent
-// those units and refunds them later, so it merges like any other.
-func (tx *Tx) settleCredit(counter *Key, g *algo.Ledger, spent, unmatched int64) error {
-	e := tx.openBeside(counter, appendEdge(tx.nameBeside(counter, ":credit"), g))
-	if e == nil {
-		return nil
-	}
-	credit := totals{Ledger: algo.Ledger{Limit: g.Limit, Ends: g.Ends}, receipt: true}
-	e.totals(&credit)
-	matched := min(spent, credit.Spent-credit.Refunded)
-	if unmatched == 0 && matched <= 0 || !credit.Continues(&g.Limit) {
-		return nil
-	}
-	credit.Spent, credit.Refunded = credit.Spent+min(unmatched, algo.MaxCount), credit.Refunded+matched
-	e.putTotals(&credit)
-	return tx.Open(counter).applyLedger(g, -matched)
+	return nil
 }
 
 func (e *Entry) applyLedger(g *algo.Ledger, units int64) error {

@@ -343,22 +343,18 @@ func TestAMergeKeepsALedgerFromEachSide(t *testing.T) {
 	}
 }
 
-func TestARefundMayOvertakeItsCharge(t *testing.T) {
+func TestARefundInTwoRegionsForgivesNoLaterUsage(t *testing.T) {
 	for _, limit := range sharedLimits[:3] {
-		charger, refunder, third := newRegion(t, 0), newRegion(t, 0), newRegion(t, 0)
-		charger.spend(sharedKey, limit, 10)
-		charge := charger.news()
-		refunder.hear(charge)
-		refunder.spend(sharedKey, limit, -7)
-		third.spend(sharedKey, limit, 2)
-		third.hear(refunder.news())
-		third = third.reloaded()
-		if third.hear(charge); third.used(limit) != 5 {
-			t.Errorf("%v: usage is %d, want 5", limit.Kind, third.used(limit))
+		a, b := newRegion(t, 0), newRegion(t, 0)
+		for _, spent := range [][2]int64{{100, 0}, {-100, -100}, {100, 0}} {
+			a.spend(sharedKey, limit, spent[0])
+			b.spend(sharedKey, limit, spent[1])
+			fromA, fromB := a.news(), b.news()
+			a.hear(fromB)
+			b.hear(fromA)
 		}
-		charger.spend(sharedKey, limit, 10)
-		if third.hear(charger.news()); third.used(limit) != 15 {
-			t.Errorf("%v: usage is then %d, want 15", limit.Kind, third.used(limit))
+		if a.used(limit) != 100 || b.used(limit) != 100 {
+			t.Errorf("%v: usage is %d and %d, want 100", limit.Kind, a.used(limit), b.used(limit))
 		}
 	}
 }

@@ -26,6 +26,9 @@ func (set *Shards) Has(shard int) bool { return set[shard/64]>>(shard%64)&1 != 0
 // the unlock is atomic, both to other transactions and on disk. It is reused
 // from one command to the next and allocates nothing.
 type Tx struct {
+	// Clock, unless it is nil, is read after a wait for a lock.
+	Clock func() algo.Time
+
 	ks              *Keyspace
 	now             algo.Time
 	held            []*shard
@@ -69,9 +72,19 @@ func (tx *Tx) Lock(index int) {
 		tx.Unlock()
 		tx.held = append(tx.held, s)
 	}
-	s.mu.Lock()
+	tx.acquire(s)
 	s.advance(tx.now)
 	tx.now = s.now
+}
+
+// acquire locks a shard. A wait may have been long, behind a script, and a command
+// that ran at the time it arrived could set an expiry that is already over.
+func (tx *Tx) acquire(s *shard) {
+	if !s.mu.TryLock() {
+		if s.mu.Lock(); tx.Clock != nil {
+			tx.now = tx.Clock()
+		}
+	}
 }
 
 // LockAll releases what the transaction holds and locks a set of shards, in
@@ -81,7 +94,7 @@ func (tx *Tx) LockAll(set *Shards) {
 	for i, word := range set {
 		for ; word != 0; word &= word - 1 {
 			s := &tx.ks.shards[i*64+bits.TrailingZeros64(word)]
-			s.mu.Lock()
+			tx.acquire(s)
 			tx.held = append(tx.held, s)
 		}
 	}
