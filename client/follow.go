@@ -21,8 +21,8 @@ type follower struct {
 	*Client
 	complaints map[string]string // the latest about each subject, so that it is logged once
 
-	overridesVersion [3]string
-	overridesFetched time.Time
+	overridesVersion [2]string
+	overridesDue     time.Time // no list is fetched before this
 }
 
 func (f *follower) run(ctx context.Context) {
@@ -82,7 +82,7 @@ func (f *follower) fetchPolicy(ctx context.Context, node *upstream.Node, info no
 	case current != nil && hash == current.Hash():
 		return nil
 	}
-	reply, err := node.Do(ctx, "RL.POLICY")
+	reply, err := f.nodes.Aside(ctx, node, "RL.POLICY")
 	if err != nil {
 		return err
 	}

@@ -1,6 +1,7 @@
 package client_test
 
 import (
+	"fmt"
 	"net/http"
 	"testing"
 	"time"
@@ -45,6 +46,22 @@ func TestAnOverrideHoldsInAnOutageUntilItEnds(t *testing.T) {
 		expect(t, "a blocked user's denial, by the fallback", d.Limited && d.Source == client.Fallback, true)
 		pass(31 * time.Second)
 		expect(t, "denied after the block", w.check(c, alice).Limited, false)
+	})
+}
+
+func TestALongListOfOverridesDoesNotOpenTheBreaker(t *testing.T) {
+	inWorld(t, func(t *testing.T, w *world) {
+		c := w.gateway()
+		w.narrow.Store(true)
+		for i := range 1000 {
+			w.must(w.config.Overrides.Put(fmt.Sprintf("rl:user:user={%d}", i), policy.Rate{Count: 1, Window: algo.Seconds(1)}, 0))
+		}
+		w.override(0, 1, 0)
+		pass(5 * time.Second)
+		expect(t, "trips", w.logged("breaker is open"), 0)
+		w.crash()
+		pass(30 * time.Second)
+		expect(t, "a blocked user's denial", w.check(c, alice).Limited, true)
 	})
 }
 

@@ -42,6 +42,7 @@ type world struct {
 	down    atomic.Bool  // dials are refused
 	deaf    atomic.Bool  // what clients send is lost
 	cutOnce atomic.Bool  // the next reply is lost with its connection
+	narrow  atomic.Bool  // replies come at 100 KB a second
 	calls   atomic.Int64 // limiter commands and RL.CHECKs that were delivered
 
 	mu    sync.Mutex
@@ -139,6 +140,9 @@ func (c faultyConn) Write(p []byte) (int, error) {
 
 func (c faultyConn) Read(p []byte) (int, error) {
 	n, err := c.Conn.Read(p)
+	if c.narrow.Load() {
+		time.Sleep(time.Duration(n) * 10 * time.Microsecond)
+	}
 	if n > 0 && c.cutOnce.Swap(false) {
 		return 0, errors.New("connection reset")
 	}

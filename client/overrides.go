@@ -14,9 +14,12 @@ import (
 	"github.com/sluice/sluice/policy"
 )
 
-// pausePerOverride spaces out the fetches of a long list, which every gateway
-// makes at each change. The longest is fetched once in ten seconds.
-const pausePerOverride = time.Millisecond
+const (
+	// pausePerOverride spaces out the fetches of a long list, which every gateway
+	// makes at each change. The longest is fetched once in ten seconds.
+	pausePerOverride = time.Millisecond
+	blindPause       = 5 * time.Second
+)
 
 var errBadOverrides = errors.New("the reply to RL.OVERRIDE LIST is malformed")
 
@@ -53,20 +56,28 @@ func (c *Client) limitOf(match *policy.Match) algo.Limit {
 }
 
 func (f *follower) fetchOverrides(ctx context.Context, node *upstream.Node, info nodeinfo.Fields) error {
-	// A server of an earlier release tells only their number.
-	rules, version := f.policy.Load(), [...]string{info["policy_hash"], info["policy_overrides"], info["policy_overrides_hash"]}
-	pause := time.Duration(len(*f.overrides.Load())) * pausePerOverride
-	if rules == nil || info["policy_overrides"] == "" || version == f.overridesVersion || time.Since(f.overridesFetched) < pause {
+	rules, count, hash := f.policy.Load(), info.Number("policy_overrides"), info["policy_overrides_hash"]
+	version, pause := [...]string{info["policy_hash"], hash}, time.Duration(count)*pausePerOverride
+	switch {
+	case count == 0:
+		f.overrides.Store(new(overrides))
+		f.overridesVersion = [2]string{}
+		return nil
+	case rules == nil || time.Now().Before(f.overridesDue):
+		return nil
+	case hash == "": // a server of an earlier release does not say when they change
+		pause = max(pause, blindPause)
+	case version == f.overridesVersion:
 		return nil
 	}
-	reply, err := node.Do(ctx, "RL.OVERRIDE", "LIST")
-	if err != nil {
+	reply, err := f.nodes.Aside(ctx, node, "RL.OVERRIDE", "LIST")
+	if f.overridesDue = time.Now().Add(pause); err != nil {
 		return err
 	}
 	all, err := readOverrides(&reply, rules, f.now())
 	if err == nil {
 		f.overrides.Store(&all)
-		f.overridesVersion, f.overridesFetched = version, time.Now()
+		f.overridesVersion = version
 	}
 	return err
 }

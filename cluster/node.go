@@ -76,7 +76,7 @@ type Node struct {
 
 	handedOff, merged, promoted atomic.Int64
 	reportedCopyBytes           atomic.Int64
-	absences                    absences
+	deaths                      deaths
 
 	mu        sync.Mutex // for the rest, and for tx
 	tx        *shard.Tx

@@ -10,7 +10,7 @@ type Status struct {
 	Members int
 	// Unreachable counts the members whose last exchange failed.
 	Unreachable int
-	// Lost are the addresses of members that died and have not been replaced.
+	// Lost are the addresses of members that died in the last hour and have not returned.
 	Lost []string
 	// Of the shards that it serves, Unbacked have no current standby.
 	Shards, Unbacked int
@@ -28,7 +28,7 @@ func (n *Node) Status() Status {
 	r, routes, now := n.report.Load(), n.routes.Load(), n.config.Now().Mono
 	s := Status{
 		Phase: r.phase.String(), Members: len(routes.Members), CopyBytes: n.reportedCopyBytes.Load(),
-		Ready: r.phase == active && routes.Complete(), Lost: n.absences.lost(time.Now()),
+		Ready: r.phase == active && routes.Complete(), Lost: n.deaths.addresses(time.Now()),
 		HandedOff: n.handedOff.Load(), Promoted: n.promoted.Load(), Merged: n.merged.Load(),
 	}
 	for _, c := range r.claims {

@@ -62,7 +62,7 @@ func (n *Node) followMembersLocked() {
 		if peers[m.Name] = old[m.Name]; old[m.Name] == nil {
 			n.config.Log.Info("a node has joined", "address", m.Addr)
 			if peers[m.Name] = n.addPeer(m); !hasRunOf(old, m) {
-				n.absences.end(m, time.Now())
+				n.deaths.noteJoin(m)
 			}
 		}
 	}
@@ -81,8 +81,8 @@ func (n *Node) followMembersLocked() {
 		} else {
 			n.config.Log.Info("a node has left", "address", p.Addr)
 		}
-		if !hasRunOf(peers, p.Member) {
-			n.absences.begin(p.Member, lost, time.Now())
+		if lost && !hasRunOf(peers, p.Member) {
+			n.deaths.add(p.Member, time.Now())
 		}
 		p.stop()
 		n.config.Transport.Disconnect(p.Peer)

@@ -16,6 +16,7 @@ const (
 	spreadInterval = 100 * time.Millisecond
 	// spreadBytes is as much source as a member can compile well within forwardTimeout.
 	spreadBytes = 64 << 10
+	maxSupplied = 1024
 )
 
 // fetchScriptFor comes before a command is run, while it holds no lock that matters.
@@ -58,12 +59,13 @@ func (x *executor) onEveryNode() {
 	}
 }
 
-// spreadScripts gives each new member the loaded scripts, until the context
-// ends. So they outlive the nodes that they were loaded on, used or not.
+// spreadScripts gives each younger member the loaded scripts, once, until the
+// context ends. So they outlive the nodes that they were loaded on, used or not,
+// and a node that has missed a SCRIPT FLUSH does not undo it for the others.
 func (s *Server) spreadScripts(ctx context.Context) {
 	ticker := time.NewTicker(spreadInterval)
 	defer ticker.Stop()
-	var supplied []cluster.Member
+	var supplied []string // the latest, by name
 	for last := false; !last; {
 		select {
 		case <-ticker.C:
@@ -71,13 +73,11 @@ func (s *Server) spreadScripts(ctx context.Context) {
 			last = true // its heir may have joined a moment ago
 		}
 		routes := s.Cluster.Routes()
-		var now []cluster.Member
 		for i, member := range routes.Members {
-			if i == cluster.Self || slices.Contains(supplied, member) || s.sendScripts(routes, i) {
-				now = append(now, member)
+			if member.Name > routes.Members[cluster.Self].Name && !slices.Contains(supplied, member.Name) && s.sendScripts(routes, i) {
+				supplied = append(supplied[max(len(supplied)-maxSupplied, 0):], member.Name)
 			}
 		}
-		supplied = now
 	}
 }
 
@@ -88,10 +88,12 @@ func (s *Server) sendScripts(routes *cluster.Routes, member int) bool {
 	c := &x.courier
 	for scripts := s.scripts.Pinned(); len(scripts) > 0; {
 		for c.reset(); len(scripts) > 0 && len(c.frames) < spreadBytes; scripts = scripts[1:] {
-			c.add(member, c.encode("SCRIPT", []byte("LOAD"), []byte(scripts[0].Body())))
+			if s.scripts.Find([]byte(scripts[0].SHA())) != nil { // not flushed meanwhile
+				c.add(member, c.encode("SCRIPT", []byte("LOAD"), []byte(scripts[0].Body())))
+			}
 		}
 		c.pack(routes, func(*errand) int { return member })
-		if c.send(routes, forwardTimeout); c.errands[0].err != nil { // a parcel fails as a whole
+		if c.send(routes, forwardTimeout); len(c.errands) > 0 && c.errands[0].err != nil { // a parcel fails as a whole
 			return false
 		}
 	}

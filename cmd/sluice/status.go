@@ -138,14 +138,14 @@ func (all members) report(w io.Writer) error {
 		lines = append(lines, fmt.Sprintf("%s\t%s\t%d\t%.1f%%\t%d\t%s\t%s", m.addr, m.Fields["sluice_version"],
 			m.Shards(shard.Count), 100*float64(m.Shards(shard.Count))/shard.Count, m.Keys(), m.memory(), health))
 	}
-	for _, addr := range all.lost() {
-		lines = append(lines, addr+"\t-\t-\t-\t-\t-\tlost")
-	}
 	if links := all.regionLinks(); links != nil {
 		lines = slices.Concat(lines, []string{"", "NODE\tREGION\tLINK"}, links)
 	}
 	if faults != nil {
 		lines = slices.Concat(lines, []string{""}, faults)
+	}
+	if lost := all.lost(); len(lost) > 0 {
+		lines = append(lines, "", "Died in the last hour: "+strings.Join(lost, ", "))
 	}
 	table := tabwriter.NewWriter(w, 0, 0, 2, ' ', 0)
 	_, err := fmt.Fprintln(table, strings.Join(lines, "\n"))

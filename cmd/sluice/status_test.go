@@ -32,7 +32,6 @@ func TestStatusNamesEachFault(t *testing.T) {
 		"cluster_members:3":             "b:1 counts 3 members, not 2",
 		"cluster_members_unreachable:1": "b:1 cannot reach 1",
 		"shards_without_standby:9":      "b:1 has 9 shards without a standby",
-		"cluster_lost:c:1,d:1":          "unhealthy c:1 - - - - - lost d:1 - - - - - lost b:1 has lost c:1, d:1",
 		"memory_full:1":                 "b:1 is out of memory",
 		"persist_error:disk full":       "b:1 cannot save: disk full",
 		"policy_error:line 3: no limit": "b:1 has a policy error: line 3: no limit",
@@ -42,5 +41,11 @@ func TestStatusNamesEachFault(t *testing.T) {
 		if got, err := statusOf(field); !strings.Contains(got, want) || !errors.Is(err, errUnhealthy) {
 			t.Errorf("with %s: got %s, %v", field, got, err)
 		}
+	}
+}
+
+func TestStatusNotesTheDeadWithoutFailing(t *testing.T) {
+	if got, err := statusOf("cluster_lost:c:1,d:1"); !strings.HasSuffix(got, "ok Died in the last hour: c:1, d:1") || err != nil {
+		t.Errorf("got %s, %v", got, err)
 	}
 }

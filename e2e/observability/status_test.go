@@ -10,19 +10,19 @@ import (
 func TestStatusListsADeadNodeUntilItReturns(t *testing.T) {
 	nodes := harness.Cluster(t, 3)
 	asked, leaving, dying := nodes[0], nodes[1], nodes[2]
-	awaitStatus := func(wantCode int, pattern string) {
+	awaitStatus := func(pattern string) {
 		t.Helper()
 		harness.Await(t, "a status like "+pattern, func() bool {
 			output, code := harness.Run(t, harness.Command(t, harness.Binary(t), "status", asked.Addr))
-			return code == wantCode && regexp.MustCompile(pattern).MatchString(output)
+			return code == 0 && regexp.MustCompile(pattern).MatchString(output)
 		})
 	}
 	const twoHealthy = `HEALTH\n(.* ok\n){2}$`
 
 	leaving.Stop()
-	awaitStatus(0, twoHealthy)
+	awaitStatus(twoHealthy)
 	dying.Kill()
-	awaitStatus(1, `HEALTH\n.* unhealthy\n`+dying.Addr+`[- ]+lost\n\n`+asked.Addr+` has lost `+dying.Addr+`\n`)
+	awaitStatus(`HEALTH\n.* ok\n\nDied in the last hour: `+dying.Addr+`\n$`)
 	dying.Start()
-	awaitStatus(0, twoHealthy)
+	awaitStatus(twoHealthy)
 }

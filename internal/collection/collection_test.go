@@ -38,7 +38,9 @@ var kinds = []struct {
 	}, {
 		"SortedSet", func() collection { return new(SortedSet) },
 		func(data []byte) (collection, error) { return DecodeSortedSet(data) },
-		func(c collection, j *Journal, n int, name []byte) { c.(*SortedSet).Set(j, c.(*SortedSet).Find(name), float64(n)) },
+		func(c collection, j *Journal, n int, name []byte) {
+			c.(*SortedSet).Set(j, c.(*SortedSet).Find(name), float64(n))
+		},
 		func(c collection, j *Journal, n int, _ []byte) {
 			z := c.(*SortedSet)
 			z.RemoveRange(j, 0, z.CountBelow(float64(n), true))

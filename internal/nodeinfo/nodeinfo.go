@@ -77,8 +77,8 @@ func (f Fields) Regions() (names []string) {
 	return names
 }
 
-// Lost returns the addresses of the members that the node has seen die, and that
-// have neither returned nor been replaced.
+// Lost returns the addresses of the members that the node has seen die in the last
+// hour. That is no fault of the cluster that is left, and they may have been replaced.
 func (f Fields) Lost() []string {
 	return strings.FieldsFunc(f["cluster_lost"], func(r rune) bool { return r == ',' })
 }
@@ -98,7 +98,6 @@ func (f Fields) Faults(members int) (found []string) {
 		add(phase == "active" && f.Number("cluster_ready") == 0, "knows no owner for some shards")
 		add(seen != int64(members), "counts %d members, not %d", seen, members)
 		add(unreachable > 0, "cannot reach %d of the others", unreachable)
-		add(len(f.Lost()) > 0, "has lost %s", strings.Join(f.Lost(), ", "))
 		add(unbacked > 0 && members > 1, "has %d shards without a standby", unbacked)
 	}
 	for _, region := range f.Regions() {

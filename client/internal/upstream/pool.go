@@ -26,6 +26,8 @@ import (
 // Beat is how often a gateway checks on its nodes.
 const Beat = 500 * time.Millisecond
 
+const asideTimeout = 5 * time.Second
+
 // Config is what a Pool is made from.
 type Config struct {
 	URL     string
@@ -118,6 +120,25 @@ func (p *Pool) launch(ctx context.Context, addr string, isRelay bool) *Node {
 	n.ctx, n.stop = context.WithCancel(ctx)
 	p.running.Go(func() { n.run(p, isRelay) })
 	return n
+}
+
+// Aside sends a command whose reply may be long over a connection of its own, where
+// it neither holds up calls nor, by taking longer than they may, opens the breaker.
+func (p *Pool) Aside(ctx context.Context, n *Node, args ...string) (reply rueidis.RedisMessage, err error) {
+	if !n.Up() {
+		return reply, errBreakerOpen
+	}
+	ctx, cancel := context.WithTimeout(ctx, max(asideTimeout, p.config.Timeout))
+	defer cancel()
+	c, err := connect(ctx, n.Addr, &p.config, p.option)
+	if err != nil {
+		return reply, fmt.Errorf("%s: %w", args[0], err)
+	}
+	defer c.client.Close()
+	defer c.end(nil)
+	var aside Node
+	aside.conn.Store(c)
+	return aside.Do(context.WithoutCancel(ctx), args...) // which ends the connection instead
 }
 
 // Close ends every connection. It must not overlap Refresh.

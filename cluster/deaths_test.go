@@ -6,7 +6,7 @@ import (
 	"time"
 )
 
-func TestALostMemberIsMissedUntilItIsReplaced(t *testing.T) {
+func TestALostMemberIsMissedUntilItReturns(t *testing.T) {
 	simulate(t, func(l *ledger) {
 		expectLost := func(story string, want ...string) {
 			l.settle(5 * time.Second)
@@ -21,17 +21,17 @@ func TestALostMemberIsMissedUntilItIsReplaced(t *testing.T) {
 		expectLost("a crash", victim.addr)
 		l.start(leaver.machine)
 		expectLost("the other's return", victim.addr)
-		l.grow(1)
-		expectLost("a replacement")
+		l.start(victim.machine)
+		expectLost("its own")
 		l.audit(1)
 	})
 }
 
-func TestAnAbsenceIsForgottenInTime(t *testing.T) {
-	var a absences
+func TestADeathIsForgottenInTime(t *testing.T) {
+	var d deaths
 	var began time.Time
-	a.begin(Member{ID: "a"}, true, began)
-	if before, after := a.lost(began.Add(absenceLifetime)), a.lost(began.Add(absenceLifetime+1)); len(before) != 1 || len(after) != 0 {
+	d.add(Member{ID: "a"}, began)
+	if before, after := d.addresses(began.Add(mourning)), d.addresses(began.Add(mourning+1)); len(before) != 1 || len(after) != 0 {
 		t.Errorf("%d were lost, and then %d", len(before), len(after))
 	}
 }
