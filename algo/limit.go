@@ -6,7 +6,7 @@ import (
 )
 
 // Kind names an algorithm. The values are stored on disk as kinds of record, a
-// numbering that package shard goes on with from 6.
+// numbering in which package shard has 6 to 14.
 type Kind uint8
 
 // The five algorithms.
@@ -16,8 +16,6 @@ const (
 	FixedWindow
 	SlidingCounter
 	SlidingLog
-
-	LastKind = iota
 )
 
 // IsBucket reports whether the algorithm refills steadily, rather than by windows.

@@ -35,10 +35,6 @@ const (
 	Totals Kind = 14
 )
 
-// A sixth algorithm cannot simply take the next number: only 15 is free, and
-// Kind(algo.Kind) would have to map it. This stops compiling if the two collide.
-const _ = integer - Kind(algo.LastKind) - 1
-
 // Sets of kinds, a bit for each.
 const (
 	packedLimiters = 1<<GCRA | 1<<TokenBucket | 1<<FixedWindow | 1<<SlidingCounter

@@ -22,7 +22,7 @@ func TestStatusListsADeadNodeUntilItReturns(t *testing.T) {
 	leaving.Stop()
 	awaitStatus(twoHealthy)
 	dying.Kill()
-	awaitStatus(`HEALTH\n.* ok\n\nDied in the last hour: `+dying.Addr+`\n$`)
+	awaitStatus(`HEALTH\n.* ok\n\nDied in the last hour: ` + dying.Addr + `\n$`)
 	dying.Start()
 	awaitStatus(twoHealthy)
 }
