@@ -141,10 +141,10 @@ func (s *Server) Terminate() {
 	s.Signal(syscall.SIGTERM)
 }
 
-// Signal sends a signal and returns at once.
+// Signal sends a signal. For SIGSTOP it waits until the server has stopped.
 func (s *Server) Signal(signal os.Signal) {
 	s.t.Helper()
-	if err := s.cmd.Process.Signal(signal); err != nil {
+	if err := send(s.cmd.Process, signal); err != nil {
 		s.t.Fatalf("signalling %s: %v", s, err)
 	}
 }
