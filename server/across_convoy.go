@@ -9,7 +9,7 @@ import (
 )
 
 // convoy is plans that make their trips together. They take no key in common to
-// an owner, so their order does not matter. One at a time, they cost six times as much.
+// an owner, so their order does not matter. One at a time, they cost over twice as much.
 type convoy struct {
 	visits []visit
 	shards shard.Shards

@@ -36,7 +36,7 @@ type executor struct {
 	allKeys []shard.Key // if it has several
 	script  scriptHost
 	// brief says that it was too quick to be worth reading the clock after, which
-	// costs a sixth of a short one. A command that knows better than isBrief sets it.
+	// costs 40 ns. A command that knows better than isBrief sets it.
 	brief bool
 
 	// Scratch space, which lasts only until the next command is parsed, located or run.
