@@ -153,7 +153,6 @@ func TestScriptsWithUndeclaredKeysRaceEachOther(t *testing.T) {
 }
 
 func TestAScriptOverBudgetLeavesNoWritesAndNoLocks(t *testing.T) {
-	t.Parallel()
 	const writes = `redis.call('INCR', KEYS[1]) redis.call('FW.CHECK', 'undeclared', 1, 60) redis.call('DEL', 'old') `
 	const hoards = `return string.rep('x', 2^30)`
 	n := start(t)
@@ -175,7 +174,6 @@ func TestAScriptOverBudgetLeavesNoWritesAndNoLocks(t *testing.T) {
 }
 
 func TestATransactionThatWritesTooMuchIsToldSo(t *testing.T) {
-	t.Parallel()
 	c, script := start(t).dial(), eval("for i = 1, 3 do redis.call('SET', KEYS[1], string.rep('x', 2^23)) end", "1 k")
 	has(t, c.multi(slices.Repeat([]string{script}, 12)...), failed+"OOM the command wrote over the limit of 256 MiB")
 	c.want("EXISTS k", "0")

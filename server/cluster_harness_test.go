@@ -18,6 +18,9 @@ import (
 
 // ring is a cluster of servers in this process, with real gossip and links.
 // Each has a clock of its own, which stands still until the test moves it.
+//
+// Owners have 400 ms of real time to answer. A test that copies hundreds of
+// megabytes can stop the process for longer, so none of those is parallel.
 type ring struct {
 	t       testing.TB
 	secret  string

@@ -53,7 +53,6 @@ func TestKeyLimit(t *testing.T) {
 }
 
 func TestRequestAndTransactionLimits(t *testing.T) {
-	t.Parallel()
 	n := start(t)
 	c, largest := n.dial(), frame("ECHO", text(16*mib))
 	c.do("MULTI")
@@ -102,7 +101,6 @@ func TestFullBuffersRefuseOnlyWhatIsLarge(t *testing.T) {
 }
 
 func TestAPipelineMayBeSentWholeBeforeItIsRead(t *testing.T) {
-	t.Parallel()
 	// Both ways this is more than the kernel holds.
 	const requests = 10_000
 	c, padding := start(t).dial(), text(kib)
@@ -116,7 +114,6 @@ func TestAPipelineMayBeSentWholeBeforeItIsRead(t *testing.T) {
 }
 
 func TestAClientThatNeverReadsHoldsNoLockAndIsDropped(t *testing.T) {
-	t.Parallel()
 	inFakeTime(t, func(t *testing.T, n *node) {
 		c, deaf := n.dial(), n.dial()
 		c.call("SET", "k", text(mib))
@@ -136,7 +133,6 @@ func TestAClientThatNeverReadsHoldsNoLockAndIsDropped(t *testing.T) {
 }
 
 func TestOnlyAStalledClientTimesOut(t *testing.T) {
-	t.Parallel()
 	inFakeTime(t, func(t *testing.T, n *node) {
 		idle, slowReader, slowWriter, stalled := n.dial(), n.dial(), n.dial(), n.dial()
 		value := text(200 * kib)

@@ -84,7 +84,6 @@ func TestAtTheCapExistingLimitsGoOn(t *testing.T) {
 }
 
 func TestASprayDoesNotPardonAnOffender(t *testing.T) {
-	t.Parallel()
 	n := start(t, withMaxMemory(maxMemory))
 	var offences []string
 	for name, check := range algorithms {

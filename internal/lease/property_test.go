@@ -1,3 +1,8 @@
+// This simulates millions of calls on one goroutine, so the race detector would
+// take minutes and have nothing to find.
+
+//go:build !race
+
 package lease
 
 import (
