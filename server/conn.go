@@ -10,6 +10,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/sluice/sluice/internal/direct"
 	"github.com/sluice/sluice/internal/resp"
 	"github.com/sluice/sluice/shard"
 )
@@ -85,19 +86,10 @@ func (c *conn) serve() {
 
 // pump reads and answers until a read fails or the connection is to end.
 func (c *conn) pump() error {
-	if c.server.TLS == nil && c.socket.direct.usable() {
-		return c.socket.direct.pump(c)
+	if c.server.TLS != nil {
+		return direct.Pump(c, c.stream)
 	}
-	for space := c.space(); space != nil; space = c.space() {
-		n, err := c.stream.Read(space)
-		if n > 0 {
-			c.received(n)
-		}
-		if err != nil {
-			return err
-		}
-	}
-	return nil
+	return c.socket.Pump(c)
 }
 
 func (c *conn) handshake(secure *tls.Conn) bool {
@@ -112,14 +104,14 @@ func (c *conn) handshake(secure *tls.Conn) bool {
 	return true
 }
 
-// space returns where to read into, or nil if no more is to be read.
-func (c *conn) space() []byte {
+// Space returns where to read into, or nil if no more is to be read.
+func (c *conn) Space() []byte {
 	space := c.in.space()
 	if space == nil {
 		c.withExecutor(func(x *executor) { x.hangUp("ERR request refused: " + errBuffersFull.Error()) })
 	}
 	if !c.in.isIdleSize() || c.hasLargeMulti() {
-		c.wakeSoon()
+		c.WakeSoon()
 	}
 	if c.closing || c.stopped.Load() {
 		return nil
@@ -127,13 +119,13 @@ func (c *conn) space() []byte {
 	return space
 }
 
-func (c *conn) received(n int) {
+func (c *conn) Received(n int) {
 	c.in.end += n
 	c.withExecutor((*executor).answer)
 }
 
-// wakeSoon makes sure that a wait for input ends within shrinkInterval.
-func (c *conn) wakeSoon() {
+// WakeSoon makes sure that a wait for input ends within shrinkInterval.
+func (c *conn) WakeSoon() {
 	if c.deadline.IsZero() {
 		c.setDeadline(time.Now().Add(shrinkInterval))
 	}
@@ -153,7 +145,7 @@ func (c *conn) setDeadline(t time.Time) {
 }
 
 // stop ends the connection once it has answered what it has read. Any
-// goroutine may call it: space checks the flag after a deadline is set.
+// goroutine may call it: Space checks the flag after a deadline is set.
 func (c *conn) stop() {
 	c.stopped.Store(true)
 	_ = c.socket.SetReadDeadline(time.Now())

@@ -62,8 +62,8 @@ func feed(s *Server, job string, keys uint32) func() {
 	c.stream = f
 	c.in.resize(readSize)
 	return func() {
-		n, _ := f.Read(c.space())
-		c.received(n)
+		n, _ := f.Read(c.Space())
+		c.Received(n)
 	}
 }
 

@@ -7,6 +7,8 @@ import (
 	"sync"
 	"sync/atomic"
 	"time"
+
+	"github.com/sluice/sluice/internal/direct"
 )
 
 var errBuffersFull = errors.New("the server's buffers are full")
@@ -15,8 +17,7 @@ var errBuffersFull = errors.New("the server's buffers are full")
 // already waiting. What the kernel will not take at once is queued, and sent by
 // a goroutine that lives as long as the queue. TLS goes on top.
 type socket struct {
-	net.Conn
-	direct  direct
+	*direct.Conn
 	buffers *budget
 	// maxUnsent is small until the client has given the password.
 	maxUnsent int
@@ -30,16 +31,15 @@ type socket struct {
 }
 
 func newSocket(conn net.Conn, buffers *budget) *socket {
-	s := &socket{Conn: conn, buffers: buffers}
+	s := &socket{Conn: direct.New(conn), buffers: buffers}
 	s.sent.L = &s.mu
-	s.direct.init(conn)
 	return s
 }
 
 func (s *socket) Write(p []byte) (int, error) {
 	rest := p
 	if !s.queuing.Load() {
-		if rest = p[s.direct.write(p):]; len(rest) == 0 {
+		if rest = p[s.TryWrite(p):]; len(rest) == 0 {
 			return len(p), nil
 		}
 	}
@@ -128,9 +128,9 @@ func (s *socket) Close() error {
 		s.sent.Wait()
 	}
 	s.mu.Unlock()
-	if tcp, ok := s.Conn.(*net.TCPConn); ok && tcp.CloseWrite() == nil {
-		_ = tcp.SetReadDeadline(time.Now().Add(lingerTime))
-		_, _ = io.Copy(io.Discard, tcp)
+	if s.CloseWrite() == nil {
+		_ = s.SetReadDeadline(time.Now().Add(lingerTime))
+		_, _ = io.Copy(io.Discard, s.Conn)
 	}
 	return s.Conn.Close()
 }

@@ -13,6 +13,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/sluice/sluice/internal/direct"
 	"github.com/sluice/sluice/internal/wire"
 )
 
@@ -141,7 +142,8 @@ func (n *Network) dial(ctx context.Context, addr string) (conn net.Conn, in *buf
 	if conn, err = dialer.DialContext(ctx, "tcp", addr); err != nil {
 		return nil, nil, peer, err
 	}
-	plain := conn
+	plain := direct.New(conn)
+	conn = plain
 	defer context.AfterFunc(ctx, func() { _ = plain.Close() })()
 	if n.config.Certificate != nil {
 		conn = tls.Client(conn, &tls.Config{

@@ -131,7 +131,10 @@ func (l *link) run(ctx context.Context, n *Network, peer Peer) error {
 		_ = conn.SetReadDeadline(time.Now().Add(silenceLimit))
 	}
 	l.mu.Unlock()
-	go out.drain(conn, ctx.Done())
+	go func() {
+		defer cancel()
+		_ = out.drain(conn, ctx.Done()) // the reader reports the closed connection
+	}()
 
 	var f frame
 	for {

@@ -210,7 +210,7 @@ func TestWaitingFramesShareAWrite(t *testing.T) {
 		out.put(frame{id: id})
 	}
 	near, far := net.Pipe() // a read gets no more than one write
-	go out.drain(near, t.Context().Done())
+	go func() { _ = out.drain(near, t.Context().Done()) }()
 	if n, err := far.Read(make([]byte, 4096)); n != 100*frameHeader {
 		t.Errorf("the first write has %d bytes, %v", n, err)
 	}
@@ -262,6 +262,7 @@ func TestACallOnALostConnectionMayHaveRun(t *testing.T) {
 	b := network("b", false, "secret")
 	h := serve(t, b)
 	b.Handle(Reports, func(string, []byte, []byte) ([]byte, error) { runs.Add(1); h.dropConnections(); return nil, nil })
+	h.network.Store(b) // orders the handler before any call, which the race detector cannot see a socket do
 	a := connect(t, network("a", false, "secret"), h.Peer)
 	_, err := a.Call(h.Peer, Reports, nil, patient)
 	if await(t, a, h.Peer, ""); !errors.Is(err, ErrNoAnswer) || runs.Load() != 1 {
@@ -290,4 +291,61 @@ func FuzzFrame(f *testing.F) {
 			t.Fatalf("read %+v", got)
 		}
 	})
+}
+
+// failingConn cuts a write short once it is told to, and notes any use after that.
+type failingConn struct {
+	net.Conn
+	failing, failed, misused atomic.Bool
+}
+
+func (c *failingConn) Write(p []byte) (int, error) {
+	if !c.failing.Load() {
+		return c.Conn.Write(p)
+	}
+	if c.failed.Swap(true) {
+		c.misused.Store(true)
+	}
+	n, _ := c.Conn.Write(p[:len(p)/2])
+	return n, errors.New("no room")
+}
+
+func (c *failingConn) Close() error {
+	c.misused.Store(true)
+	return c.Conn.Close()
+}
+
+// The server's Close reads and discards, so it must not run beside the link's
+// reader. And whatever followed half an answer would be taken for its other half.
+func TestAFailedWriteEndsServing(t *testing.T) {
+	owner, served := network("owner", false, "s"), make(chan *failingConn, 8)
+	var conns sync.Map
+	owner.Handle(Commands, func(_ string, request, response []byte) ([]byte, error) {
+		for conn := range conns.Range {
+			conn.(*failingConn).failing.Store(true)
+		}
+		return append(response, request...), nil
+	})
+	peer := Peer{"owner", listen(t, func(plain net.Conn) {
+		conn := &failingConn{Conn: plain}
+		conns.Store(conn, nil)
+		answerCommand(conn, "+OK\r\n")
+		_ = owner.Serve(conn)
+		select {
+		case served <- conn:
+		default:
+		}
+	})}
+	caller := connect(t, network("caller", false, "s"), peer)
+	if reply, err := caller.Call(peer, Commands, []byte("a request that is echoed"), patient); !errors.Is(err, ErrNoAnswer) {
+		t.Errorf("got %q, %v", reply, err)
+	}
+	for conn := range served {
+		if conn.misused.Load() {
+			t.Error("a connection was closed or written to after a write had failed")
+		}
+		if conn.failed.Load() {
+			break
+		}
+	}
 }

@@ -1,7 +1,7 @@
 // Package link carries calls between Sluice nodes: authenticated, many at once
 // over a few shared connections, each with a deadline, and never sent twice.
 //
-// It imports only internal/wire.
+// It imports only internal/wire and internal/direct.
 package link
 
 import (
@@ -137,8 +137,8 @@ func (n *Network) Greet(ctx context.Context, addr string) (Identity, error) {
 }
 
 // Serve answers a peer's calls on a connection that has sent Command, until a
-// read fails. It returns an error only if the handshake does. The caller closes
-// the connection.
+// read or a write fails. It returns an error only if the handshake does. The caller
+// closes the connection.
 func (n *Network) Serve(conn net.Conn) error {
 	in, peer, err := n.accept(conn)
 	if err != nil {
@@ -147,12 +147,20 @@ func (n *Network) Serve(conn net.Conn) error {
 	var (
 		out              = newOutbox()
 		done             = make(chan struct{})
-		jobs             = make(chan *frame)
+		jobs             = make(chan *exchange)
 		workers, writing sync.WaitGroup
+		unwritable       error
+		// A connection's calls are mostly large or mostly small. A shared pool would grow each to the largest.
+		exchanges = &sync.Pool{New: func() any { return new(exchange) }}
 	)
-	writing.Go(func() { out.drain(conn, done) })
+	writing.Go(func() {
+		if unwritable = out.drain(conn, done); unwritable != nil {
+			// Not Close, which may discard some input first, and so cut a frame that is being read.
+			_ = conn.SetReadDeadline(time.Now())
+		}
+	})
 	for started := 0; ; {
-		request := frames.Get().(*frame)
+		request := exchanges.Get().(*exchange)
 		if request.read(in, maxBody) != nil {
 			break
 		}
@@ -164,7 +172,12 @@ func (n *Network) Serve(conn net.Conn) error {
 		// A slow call must not hold up the others, so there are as many workers as needed.
 		if started < maxRunning {
 			started++
-			workers.Go(func() { n.work(peer.Name, jobs, out) })
+			workers.Go(func() {
+				for job := range jobs {
+					n.answer(peer.Name, job, out)
+					exchanges.Put(job)
+				}
+			})
 		}
 		jobs <- request
 	}
@@ -173,24 +186,28 @@ func (n *Network) Serve(conn net.Conn) error {
 	close(done)
 	_ = conn.SetWriteDeadline(time.Now().Add(silenceLimit)) // the peer may have stopped reading too
 	writing.Wait()
-	_, _ = conn.Write(out.buf) // the last answers, if the peer still listens
-	return nil                 //nolint:nilerr // a failed read is how a link ends
+	if unwritable == nil {
+		_, _ = conn.Write(out.buf) // the last answers, if the peer still listens
+	}
+	return nil
 }
 
-var frames = sync.Pool{New: func() any { return new(frame) }}
+// exchange is a request, and room for its response.
+type exchange struct {
+	frame
+	response []byte
+}
 
-func (n *Network) work(from string, jobs <-chan *frame, out *outbox) {
-	for request := range jobs {
-		response := frames.Get().(*frame)
-		err := fmt.Errorf("unknown kind of call %d", request.kind)
-		if request.kind < kinds && n.handlers[request.kind] != nil {
-			response.body, err = n.handlers[request.kind](from, request.body, reuse(response.body))
-		}
-		if response.id, response.kind = request.id, success; err != nil {
-			response.kind, response.body = failure, []byte(err.Error())
-		}
-		out.put(*response)
-		frames.Put(response)
-		frames.Put(request)
+func (n *Network) answer(from string, e *exchange, out *outbox) {
+	var err error
+	if e.kind < kinds && n.handlers[e.kind] != nil {
+		e.response, err = n.handlers[e.kind](from, e.body, reuse(e.response))
+	} else {
+		err = fmt.Errorf("unknown kind of call %d", e.kind)
+	}
+	if err != nil {
+		out.put(frame{e.id, failure, []byte(err.Error())})
+	} else {
+		out.put(frame{e.id, success, e.response})
 	}
 }

@@ -5,7 +5,6 @@ import (
 	"encoding/binary"
 	"fmt"
 	"io"
-	"net"
 	"runtime"
 	"slices"
 	"sync"
@@ -77,12 +76,12 @@ func (o *outbox) put(f frame) {
 }
 
 // drain writes to conn until done is closed or a write fails.
-func (o *outbox) drain(conn net.Conn, done <-chan struct{}) {
+func (o *outbox) drain(conn io.Writer, done <-chan struct{}) error {
 	var spare []byte
 	for {
 		select {
 		case <-done:
-			return
+			return nil
 		case <-o.filled:
 		}
 		runtime.Gosched() // lets the goroutines that are ready add their frames
@@ -93,8 +92,7 @@ func (o *outbox) drain(conn net.Conn, done <-chan struct{}) {
 			continue
 		}
 		if _, err := conn.Write(spare); err != nil {
-			_ = conn.Close() // so that the reader stops too
-			return
+			return err
 		}
 	}
 }
