@@ -180,7 +180,7 @@ func (n *Node) absorbAll(offers []*offer, answers []byte) []byte {
 	for _, o := range offers {
 		// An offer that was delayed may be for a shard that has since gone elsewhere.
 		route, answer := &routes.shards[o.shard], refused
-		elsewhere := route.owner > Self && route.served.term.compare(o.keys.head()) > 0
+		elsewhere := routes.Owner(o.shard) > Self && route.served.term.compare(o.keys.head()) > 0
 		state := n.holdings[o.shard].state
 		if !n.view.closed && (state == serving || o.handover && n.phase == active && state != offered && !elsewhere) {
 			n.withShardLocked(o.shard, func(*holding) {

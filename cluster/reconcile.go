@@ -63,11 +63,11 @@ type pass struct {
 }
 
 func (p *pass) step(index int) {
-	h, route := &p.holdings[index], &p.routes.shards[index]
+	h, route, owner := &p.holdings[index], &p.routes.shards[index], p.routes.Owner(index)
 	if expired := func(base *snapshot) bool { return p.mono > base.expires }; slices.ContainsFunc(h.bases, expired) {
 		p.setBasesLocked(h, h.bases.without(expired))
 	}
-	if route.owner < 0 {
+	if owner < 0 {
 		p.adopt(index, route)
 		return
 	}
@@ -77,10 +77,10 @@ func (p *pass) step(index int) {
 	}
 	switch {
 	case h.state == absent || h.state == offered:
-	case route.owner != Self:
+	case owner != Self:
 		// These keys are from before a restart, or the other side of a partition.
 		if route.served.state == serving {
-			p.offer(index, p.routes.Members[route.owner].Name)
+			p.offer(index, p.routes.Members[owner].Name)
 		}
 	default:
 		p.tend(index)
@@ -91,7 +91,7 @@ func (p *pass) step(index int) {
 func (p *pass) reviewCopy(index int, route *route) {
 	h := &p.holdings[index]
 	feeder, standby := (*p.peers.Load())[h.copy.from], route.served.standby
-	noRival := feeder != nil && (p.routes.Members[route.owner].Name == feeder.Name || !feeder.report.Load().holds(index))
+	noRival := feeder != nil && (p.routes.Members[p.routes.Owner(index)].Name == feeder.Name || !feeder.report.Load().holds(index))
 	// A copy that is ahead of the owner long after it was last fed is of one that has died.
 	stranded := feeder == nil || noRival && h.copy.head().epoch > route.served.term.epoch &&
 		p.mono-h.copy.pieces[len(h.copy.pieces)-1].Written > int64(2*exchangeInterval)

@@ -11,12 +11,15 @@ import (
 type Routes struct {
 	// Members has this node first.
 	Members []Member
-	shards  [shard.Count]route
+	// owners has each shard's index in Members, or -1. Every forwarded call reads
+	// it, and apart from the claims it stays in the cache.
+	owners [shard.Count]int16
+	shards [shard.Count]route
 }
 
 // route is the best claims to one shard.
 type route struct {
-	owner, heir int16 // indexes of members, or -1
+	heir int16 // the index of a member, or -1
 	// The owner's claim, and the heir's: it has the latest copy that is not served.
 	served, kept claim
 }
@@ -25,15 +28,13 @@ type route struct {
 const Self = 0
 
 // Owner returns the index in Members of the shard's owner, or -1 if it has none.
-func (r *Routes) Owner(shard int) int { return int(r.shards[shard].owner) }
+func (r *Routes) Owner(shard int) int { return int(r.owners[shard]) }
 
 // Epoch returns the epoch of the shard's owner.
 func (r *Routes) Epoch(shard int) uint64 { return r.shards[shard].served.term.epoch }
 
 // Complete reports whether every shard has an owner.
-func (r *Routes) Complete() bool {
-	return !slices.ContainsFunc(r.shards[:], func(r route) bool { return r.owner < 0 })
-}
+func (r *Routes) Complete() bool { return !slices.Contains(r.owners[:], -1) }
 
 // Routes returns the current routes.
 func (n *Node) Routes() *Routes { return n.routes.Load() }
@@ -46,7 +47,7 @@ func (n *Node) routeLocked() {
 	}
 	slices.SortFunc(routes.Members[1:], func(a, b Member) int { return cmp.Compare(a.Addr, b.Addr) })
 	for i := range routes.shards {
-		routes.shards[i].owner, routes.shards[i].heir = -1, -1
+		routes.owners[i], routes.shards[i].heir = -1, -1
 	}
 	for i, m := range routes.Members {
 		r := n.report.Load()
@@ -67,17 +68,17 @@ func (r *Routes) add(member int16, claims []claim) {
 			cmp.Compare(r.Members[member].Name, r.Members[holder].Name)) > 0
 	}
 	for _, c := range claims {
-		switch route := &r.shards[c.shard]; {
+		switch route, owner := &r.shards[c.shard], &r.owners[c.shard]; {
 		case c.state < offered:
 			if beats(c, route.kept, route.heir) {
 				route.heir, route.kept = member, c
 			}
-		case route.owner >= 0 && c.state != route.served.state:
+		case *owner >= 0 && c.state != route.served.state:
 			if c.state == serving {
-				route.owner, route.served = member, c
+				*owner, route.served = member, c
 			}
-		case beats(c, route.served, route.owner):
-			route.owner, route.served = member, c
+		case beats(c, route.served, *owner):
+			*owner, route.served = member, c
 		}
 	}
 }

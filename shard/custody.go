@@ -33,6 +33,7 @@ func (tx *Tx) Origin() []byte { return tx.shard().origin }
 func (tx *Tx) Serve(origin []byte) {
 	s := tx.shard()
 	s.away, s.origin, s.tracking = false, origin, 0
+	tx.ks.clustered.Store(true)
 }
 
 // Withdraw closes the shard to commands, and keeps its keys.

@@ -46,6 +46,7 @@ type Keyspace struct {
 	round       atomic.Pointer[round]
 	sweeper     sweeper
 
+	clustered    atomic.Bool // a cluster has had it serve a shard
 	keepsLedgers bool
 	unshared     atomic.Int64
 }

@@ -69,8 +69,22 @@ func (l *Lookahead) Fetch() {
 			a.fetchRecord()
 		}
 	}
+	if ks.clustered.Load() {
+		fetchStandbyMarks(ks, keys)
+	}
 	if ks.objectBytes.total.Load() > cachedObjects {
 		l.fetchObjects(keys)
+	}
+}
+
+// fetchStandbyMarks is for what a write adds up for the standby, which does not fit beside the disk's.
+//
+//go:norace
+func fetchStandbyMarks(ks *Keyspace, keys []awaited) {
+	for i := range keys {
+		if a := &keys[i]; a.seg != nil {
+			prefetch.Write(address(&ks.shards[a.key.shard%Count].pending[standby]), address(&a.seg.changed[standby].bytes))
+		}
 	}
 }
 
@@ -97,6 +111,6 @@ func (a *awaited) fetchRecord() {
 	}
 }
 
-func address[T group | shard | box | Deadline | byte](p *T) uintptr {
+func address[T group | shard | box | Deadline | int | byte](p *T) uintptr {
 	return uintptr(unsafe.Pointer(p))
 }

@@ -10,6 +10,9 @@ import (
 // cachedObjects is how many bytes of objects the processor's cache holds unaided.
 const cachedObjects = 512 << 10
 
+// objectHead is the offset of the last word that a command reads in a small collection.
+const objectHead = 40
+
 // fetchObjects goes on from the records that hold an object.
 //
 //go:norace
@@ -35,12 +38,15 @@ func fetchContents(boxes []*box) {
 	}
 	for _, b := range boxes {
 		object := uintptr(b.pointer())
-		prefetch.Read(object, object+unsafe.Sizeof([]byte{}))
+		prefetch.Read(object, object+objectHead)
 	}
 	for _, b := range boxes {
 		if object := b.pointer(); object != nil {
-			contents := *(*uintptr)(object)
-			prefetch.Read(contents, contents+cacheLine)
+			slice := (*[2]uintptr)(object)
+			first, size := slice[0], min(slice[1], 3*cacheLine)
+			if prefetch.Read(first, first+size); size > cacheLine {
+				prefetch.Read(first+cacheLine, first+size-cacheLine)
+			}
 		}
 	}
 }

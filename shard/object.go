@@ -9,7 +9,7 @@ import (
 )
 
 // Object is a value that lives on the Go heap: a collection, a sliding log or a
-// long string. Lookahead fetches whatever its first word points to.
+// long string. It begins with a slice, whose start Lookahead fetches.
 type Object interface {
 	// Bytes estimates the heap that it holds, in constant time.
 	Bytes() int
