@@ -174,5 +174,6 @@ func (c *conn) close() {
 		c.withExecutor((*executor).endMulti)
 	}
 	c.in.release()
+	c.socket.ending = true
 	_ = c.stream.Close() // nobody is left to tell
 }

@@ -21,6 +21,7 @@ type socket struct {
 	buffers *budget
 	// maxUnsent is small until the client has given the password.
 	maxUnsent int
+	ending    bool // it is about to be closed
 
 	queuing atomic.Bool // a sender is running, or has failed
 	mu      sync.Mutex
@@ -98,7 +99,7 @@ func (s *socket) send() {
 		piece := s.queue[0]
 		s.queue[0], s.queue = nil, s.queue[1:]
 		s.mu.Unlock()
-		_ = s.SetWriteDeadline(time.Now().Add(stallTimeout)) // Write reports a closed socket
+		_ = s.Conn.SetWriteDeadline(time.Now().Add(stallTimeout)) // Write reports a closed socket
 		_, err := s.Conn.Write(piece)
 		s.mu.Lock()
 		if err != nil {
@@ -112,8 +113,17 @@ func (s *socket) send() {
 		s.sent.Broadcast()
 	}
 	s.queue = nil
-	_ = s.SetWriteDeadline(time.Time{})
+	_ = s.Conn.SetWriteDeadline(time.Time{})
 	s.queuing.Store(false)
+}
+
+// SetWriteDeadline leaves the last replies to the sender's own deadlines. TLS ends
+// by setting one that has passed, for it takes a Write to mean that the bytes have gone.
+func (s *socket) SetWriteDeadline(t time.Time) error {
+	if s.ending {
+		return nil
+	}
+	return s.Conn.SetWriteDeadline(t)
 }
 
 // abort drops the connection. It waits for the reader, which may need a lock

@@ -77,7 +77,8 @@ func (l *Lookahead) Fetch() {
 	}
 }
 
-// fetchStandbyMarks is for what a write adds up for the standby, which does not fit beside the disk's.
+// fetchStandbyMarks fetches the two further cache lines in which a write is noted for
+// the standby. Missing them was a twentieth of a forwarded call.
 //
 //go:norace
 func fetchStandbyMarks(ks *Keyspace, keys []awaited) {

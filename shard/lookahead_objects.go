@@ -10,7 +10,7 @@ import (
 // cachedObjects is how many bytes of objects the processor's cache holds unaided.
 const cachedObjects = 512 << 10
 
-// objectHead is the offset of the last word that a command reads in a small collection.
+// objectHead reaches the second cache line of a collection that straddles two.
 const objectHead = 40
 
 // fetchObjects goes on from the records that hold an object.

@@ -337,7 +337,7 @@ func TestAFailedWriteEndsServing(t *testing.T) {
 		}
 	})}
 	caller := connect(t, network("caller", false, "s"), peer)
-	if reply, err := caller.Call(peer, Commands, []byte("a request that is echoed"), patient); !errors.Is(err, ErrNoAnswer) {
+	if reply, err := caller.Call(peer, Commands, []byte("a request that is echoed"), patient); !errors.Is(err, io.ErrUnexpectedEOF) {
 		t.Errorf("got %q, %v", reply, err)
 	}
 	for conn := range served {
