@@ -3,7 +3,7 @@
 //
 // The calls cannot block, so the scheduler is not told of them. When it is, it
 // wakes its monitor thread and may move the other goroutines to a new thread,
-// which was a quarter of the cost of a forwarded call.
+// which was a quarter of the cost of an unpipelined forwarded call.
 //
 // It imports nothing else from Sluice.
 package direct
@@ -14,7 +14,7 @@ import (
 	"syscall"
 )
 
-// errWouldBlock means that a socket has no input, or no room for output.
+// errWouldBlock means that a socket has no input just now.
 var errWouldBlock = errors.New("the socket is not ready")
 
 // Conn is a connection for one reader and one writer at a time.
